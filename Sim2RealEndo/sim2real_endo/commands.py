@@ -1,0 +1,89 @@
+"""Every command, as the command line, the workers and the Slicer modules find it. Nothing heavy loads until one runs."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from sim2real_endo.options.base import Options
+from sim2real_endo.progress import Progress
+
+
+def _load(name: str) -> Any:
+    return resolve_name(f"sim2real_endo.{name}")
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    summary: str
+    options_name: str
+    function_name: str
+    """Takes the options and a `Progress`; returns a dict that JSON can hold, with a `summary` sentence."""
+    check_name: str | None = None
+    """Takes the options and quickly refuses bad ones, before a job folder is made."""
+
+    @property
+    def options_type(self) -> type[Options]:
+        return _load(f"options.{self.options_name}")
+
+    def check(self, options: Options) -> None:
+        if self.check_name:
+            _load(self.check_name)(options)
+
+    def call(self, options: Options, progress: Progress) -> dict[str, Any]:
+        return _load(self.function_name)(options, progress)
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command(
+            "demo",
+            "Run the whole job on a phantom and write a page of pictures.",
+            "demo:DemoOptions",
+            "demo.run:run_demo",
+        ),
+        Command(
+            "phantom",
+            "Make a synthetic CT colonography with a known colon.",
+            "phantom:PhantomOptions",
+            "colon.phantom.command:write_phantom",
+        ),
+        Command(
+            "segment",
+            "Find the colon in a CT: lumen, shell, surface and centerline.",
+            "segment:SegmentOptions",
+            "colon.command:segment",
+        ),
+        Command(
+            "render",
+            "Fly a virtual endoscope and export colour, depth, poses and masks.",
+            "render:RenderOptions",
+            "render:render",
+        ),
+        Command(
+            "train",
+            "Train a translation, depth or instrument model.",
+            "train:TrainOptions",
+            "learning.train:train",
+            "learning.train:check_training",
+        ),
+        Command(
+            "translate",
+            "Give a simulated dataset the look of real frames, keeping its labels.",
+            "translate:TranslateOptions",
+            "learning.translate:translate",
+        ),
+        Command(
+            "predict",
+            "Predict depth or instrument masks for a video or a folder of frames.",
+            "predict:PredictOptions",
+            "learning.predict:predict",
+        ),
+    )
+}
+
+
+def command_for(options: Options) -> Command:
+    class_name = type(options).__name__
+    return next(command for command in COMMANDS.values() if command.options_name.endswith(f":{class_name}"))

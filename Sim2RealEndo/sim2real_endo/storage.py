@@ -1,0 +1,103 @@
+"""Files and folders that are whole or absent, and that never replace a user's own."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sim2real_endo.errors import UserError
+
+# What file managers leave in a folder that its owner thinks is empty.
+_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary name with the same ending, which becomes `path` if the block succeeds."""
+    partial = _partial_name(path)
+    try:
+        yield partial
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_bytes(path, (json.dumps(content, indent=2, allow_nan=False) + "\n").encode())
+
+
+def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
+    """Read a JSON object, refusing one whose `format_version` is past `newest_version`."""
+    try:
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not Unicode text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        advice = "Write paths with / or \\\\." if "escape" in error.msg else "Correct it, or restore it from a copy."
+        raise UserError(f"{path} is not valid JSON: {error}. {advice}") from None
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold names and values between braces.")
+    version = content.get("format_version", 0)
+    if newest_version is not None and (not isinstance(version, int) or version > newest_version):
+        raise UserError(f"{path} has format version {version}, which this release cannot read. Update Sim2RealEndo.")
+    return content
+
+
+def is_empty(folder: Path) -> bool:
+    return not folder.exists() or all(entry.name in _CLUTTER for entry in folder.iterdir())
+
+
+def check_output(folder: Path, *, overwrite: bool, marker: str) -> None:
+    """Refuse a folder that holds anything, unless asked to overwrite an earlier result: one with a `marker` file."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Give --out a new folder.")
+    if is_empty(folder):
+        return
+    if not (folder / marker).is_file():
+        raise UserError(f"{folder} already holds files that this command did not write. Give --out a new folder.")
+    if not overwrite:
+        raise UserError(f"{folder} already holds a result. Give --out a new folder, or add --overwrite to replace it.")
+
+
+@contextmanager
+def staged_folder(folder: Path, *, overwrite: bool, marker: str) -> Iterator[Path]:
+    """Yield a hidden folder whose content replaces that of `folder` only if the block succeeds."""
+    check_output(folder, overwrite=overwrite, marker=marker)
+    folder = folder.resolve()
+    staging = _partial_name(folder)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        check_output(folder, overwrite=overwrite, marker=marker)
+        earlier = _partial_name(folder)
+        if folder.exists():
+            folder.rename(earlier)
+        staging.rename(folder)
+        shutil.rmtree(earlier, ignore_errors=True)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def require_space(folder: Path, size_bytes: int) -> None:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if free < size_bytes:
+        raise UserError(
+            f"This needs about {size_bytes / 1e6:,.0f} MB, and the disk that holds {folder} has {free / 1e6:,.0f} MB "
+            "free. Make room, or give --out a folder on another disk."
+        )
