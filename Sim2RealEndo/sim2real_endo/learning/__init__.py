@@ -1,0 +1,1 @@
+"""Networks, losses, augmentation, the training loop, its three tasks, and inference."""
