@@ -1,0 +1,1 @@
+"""A synthetic CT colonography whose colon is known exactly."""
