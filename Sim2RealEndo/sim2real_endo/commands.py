@@ -1,10 +1,10 @@
-"""Every command, as the command line, the workers and the Slicer modules find it. Nothing heavy loads until one runs."""
+"""Every command, as the command line, workers and Slicer modules find it. Nothing heavy loads until one runs."""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-from sim2real_endo.options.base import Options
+from sim2real_endo.options.base import OutputOptions
 from sim2real_endo.progress import Progress
 
 
@@ -21,16 +21,18 @@ class Command:
     """Takes the options and a `Progress`; returns a dict that JSON can hold, with a `summary` sentence."""
     check_name: str | None = None
     """Takes the options and quickly refuses bad ones, before a job folder is made."""
+    out_is_job: bool = False
+    """Whether the output folder is itself a job folder, in the foreground too."""
 
     @property
-    def options_type(self) -> type[Options]:
+    def options_type(self) -> type[OutputOptions]:
         return _load(f"options.{self.options_name}")
 
-    def check(self, options: Options) -> None:
+    def check(self, options: OutputOptions) -> None:
         if self.check_name:
             _load(self.check_name)(options)
 
-    def call(self, options: Options, progress: Progress) -> dict[str, Any]:
+    def call(self, options: OutputOptions, progress: Progress) -> dict[str, Any]:
         return _load(self.function_name)(options, progress)
 
 
@@ -67,6 +69,7 @@ COMMANDS = {
             "train:TrainOptions",
             "learning.train:train",
             "learning.train:check_training",
+            out_is_job=True,
         ),
         Command(
             "translate",
@@ -80,10 +83,22 @@ COMMANDS = {
             "predict:PredictOptions",
             "learning.predict:predict",
         ),
+        Command(
+            "frames",
+            "Show what is found in a video or folder: frames, the lens area and what training would drop.",
+            "frames:InspectOptions",
+            "datasets.command:inspect_frames",
+        ),
+        Command(
+            "export",
+            "Write a model as ONNX, checked against PyTorch.",
+            "export:ExportOptions",
+            "learning.export:export",
+        ),
     )
 }
 
 
-def command_for(options: Options) -> Command:
+def command_for(options: OutputOptions) -> Command:
     class_name = type(options).__name__
     return next(command for command in COMMANDS.values() if command.options_name.endswith(f":{class_name}"))

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from sim2real_endo.errors import UserError
 
 # What file managers leave in a folder that its owner thinks is empty.
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_PARTIAL = ".partial-"
 
 
 def _partial_name(path: Path) -> Path:
-    return path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    return path.with_name(f"{_PARTIAL}{secrets.token_hex(4)}-{path.name}")
 
 
 @contextmanager
@@ -58,8 +59,20 @@ def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
     return content
 
 
-def is_empty(folder: Path) -> bool:
-    return not folder.exists() or all(entry.name in _CLUTTER for entry in folder.iterdir())
+def is_empty(folder: Path, ignoring: Collection[str] = ()) -> bool:
+    """Whether the folder holds nothing that anyone would miss."""
+    names = (entry.name for entry in folder.iterdir()) if folder.exists() else ()
+    return all(name in _CLUTTER or name in ignoring or name.startswith(_PARTIAL) for name in names)
+
+
+def clear_folder(folder: Path, keeping: Collection[str] = ()) -> None:
+    for entry in folder.iterdir():
+        if entry.name in keeping:
+            continue
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
 
 
 def check_output(folder: Path, *, overwrite: bool, marker: str) -> None:
@@ -76,21 +89,26 @@ def check_output(folder: Path, *, overwrite: bool, marker: str) -> None:
 
 @contextmanager
 def staged_folder(folder: Path, *, overwrite: bool, marker: str) -> Iterator[Path]:
-    """Yield a hidden folder whose content replaces that of `folder` only if the block succeeds."""
+    """Yield a hidden folder whose content replaces that of `folder` only if the block succeeds.
+
+    The `marker` file arrives last, so a folder that has it is whole.
+    """
     check_output(folder, overwrite=overwrite, marker=marker)
-    folder = folder.resolve()
-    staging = _partial_name(folder)
+    existed = folder.exists()
+    # Staged inside, because the folder itself may be a mount point or someone's working directory.
+    staging = _partial_name(folder / "result")
     staging.mkdir(parents=True)
     try:
         yield staging
         check_output(folder, overwrite=overwrite, marker=marker)
-        earlier = _partial_name(folder)
-        if folder.exists():
-            folder.rename(earlier)
-        staging.rename(folder)
-        shutil.rmtree(earlier, ignore_errors=True)
+        (folder / marker).unlink(missing_ok=True)
+        clear_folder(folder, keeping={staging.name})
+        for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
+            entry.rename(folder / entry.name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        if not existed and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def require_space(folder: Path, size_bytes: int) -> None:

@@ -8,7 +8,6 @@ import os
 import types
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
@@ -115,7 +114,6 @@ def _describe(field: dataclasses.Field, hint: Any) -> Setting:
     return Setting(field.name, kind, choices, many, count, optional, required, default, **details)
 
 
-@cache
 def settings_of(options_type: type) -> tuple[Setting, ...]:
     hints = get_type_hints(options_type)
     return tuple(_describe(field, hints[field.name]) for field in dataclasses.fields(options_type))
@@ -162,3 +160,17 @@ class OutputOptions(Options):
 
     out: Path = option(help="The folder to write.", label="Output folder", advanced=False, metavar="DIR")
     overwrite: bool = option(False, help="Replace an earlier result in that folder.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.overwrite:
+            self._refuse_to_replace_inputs()
+
+    def _refuse_to_replace_inputs(self) -> None:
+        for setting in settings_of(type(self)):
+            value = getattr(self, setting.name)
+            for part in value if isinstance(value, tuple) else (value,):
+                # A model is named by text, which may be a path.
+                names_a_file = isinstance(part, str | Path) and not setting.choices and os.path.exists(part)
+                if setting.name != "out" and names_a_file and Path(part).resolve().is_relative_to(self.out.resolve()):
+                    raise UserError(f"Overwriting {self.out} would delete the input {part}. Give --out a new folder.")
