@@ -95,6 +95,18 @@ COMMANDS = {
             "export:ExportOptions",
             "learning.export:export",
         ),
+        Command(
+            "cohort",
+            "Segment and render many scans, split by patient.",
+            "cohort:CohortOptions",
+            "cohort.run:run_cohort",
+        ),
+        Command(
+            "gather",
+            "Gather wheels and weights into a folder, for a computer with no network.",
+            "gather:GatherOptions",
+            "gather:gather",
+        ),
     )
 }
 

@@ -3,20 +3,9 @@
 import errno
 
 from sim2real_endo.errors import UserError
+from sim2real_endo.requirements import install_advice
 
 DEBUG_VARIABLE = "SIM2REAL_ENDO_DEBUG"
-
-_EXTRA_OF_PACKAGE = {
-    **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "tensorboard", "matplotlib"), "train"),
-    **dict.fromkeys(("onnx", "onnxruntime", "onnxscript"), "export"),
-    **dict.fromkeys(("dask", "distributed"), "cluster"),
-}
-
-
-def install_advice(module: str) -> str:
-    extra = _EXTRA_OF_PACKAGE.get(module)
-    target = f'".[{extra}]"' if extra else "."
-    return f"In a copy of the project run: pip install {target}  In Slicer, use Set-up in the Sim2RealEndo module."
 
 
 def explain(error: BaseException) -> str:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from sim2real_endo import __version__
-from sim2real_endo.cli import runs
+from sim2real_endo.cli import doctor, runs
 from sim2real_endo.cli.flags import PROGRAM, UsageError, parse_command
 from sim2real_endo.cli.terminal import TerminalProgress
 from sim2real_endo.commands import COMMANDS, Command
@@ -20,7 +20,10 @@ from sim2real_endo.options.base import OutputOptions
 from sim2real_endo.progress import Progress
 
 FAILED, MISUSED, STOPPED = 1, 2, 130
-SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {"runs": runs.SUMMARY}
+SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {
+    "runs": runs.SUMMARY,
+    "doctor": doctor.SUMMARY,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         print(f"Error: {explain(error)}", file=sys.stderr)
         return MISUSED if isinstance(error, UsageError) else FAILED
-    if not is_follower():
+    if output and not is_follower():
         print(output)
     return 0
 
@@ -54,6 +57,8 @@ def _dispatch(arguments: list[str], progress: Progress) -> str:
         return f"{PROGRAM} {__version__}"
     if name == "runs":
         return runs.manage_run(runs.parse_runs(rest), progress)
+    if name == "doctor":
+        return doctor.run_doctor(rest)
     if name not in COMMANDS:
         nearest = difflib.get_close_matches(name, SUMMARIES, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else f"`{PROGRAM} --help` lists them."
