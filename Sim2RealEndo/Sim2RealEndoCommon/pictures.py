@@ -1,0 +1,96 @@
+"""Frames and depth maps as one-slice volumes."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+
+# Slice views draw every model, curve and segment that crosses their plane, so pictures lie far from any patient.
+PICTURE_PLANE_MM = -10_000.0
+# Columns run to the right of an axial view and rows run down, at one millimetre a pixel.
+PIXEL_TO_RAS = np.array([[-1.0, 0, 0, 0], [0, -1, 0, 0], [0, 0, 1, PICTURE_PLANE_MM], [0, 0, 0, 1]])
+_DEPTH_COLOURS = "Sim2RealEndoDepth"
+
+
+def addTransientNode(className: str, name: str) -> Any:
+    """A node that is made again on demand: no selector offers it, and it is not saved."""
+    node = slicer.mrmlScene.CreateNodeByClass(className)
+    node.UnRegister(None)
+    node.SetName(name)
+    node.SetHideFromEditors(True)
+    node.SetSaveWithScene(False)
+    return slicer.mrmlScene.AddNode(node)
+
+
+def addTransientDisplay(node: Any, className: str) -> Any:
+    display = addTransientNode(className, f"{node.GetName()} display")
+    node.AddAndObserveDisplayNodeID(display.GetID())
+    return display
+
+
+def removeNodes(*nodes: Any) -> None:
+    """Remove those that are still in the scene, with their display and storage nodes."""
+    for node in nodes:
+        if node and slicer.mrmlScene.IsNodePresent(node):
+            slicer.mrmlScene.RemoveNode(node)
+
+
+def addColourPicture(name: str) -> Any:
+    volume = _addPicture("vtkMRMLVectorVolumeNode", name)
+    volume.SetVoxelVectorType(volume.VoxelVectorTypeColorRGB)
+    display = addTransientDisplay(volume, "vtkMRMLVectorVolumeDisplayNode")
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeGrey")
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(0, 255)
+    return volume
+
+
+def addDepthPicture(name: str, nearest: float, farthest: float) -> Any:
+    """Its voxels are the depth itself, so Slicer's data probe reads it out. Zero, which means none, is not drawn."""
+    volume = _addPicture("vtkMRMLScalarVolumeNode", name)
+    display = addTransientDisplay(volume, "vtkMRMLScalarVolumeDisplayNode")
+    display.SetAndObserveColorNodeID(depthColours().GetID())
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(nearest, farthest)
+    display.SetInterpolate(False)
+    display.SetThreshold(1e-6, 1e9)
+    display.SetApplyThreshold(True)
+    return volume
+
+
+def _addPicture(className: str, name: str) -> Any:
+    volume = addTransientNode(className, name)
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(PIXEL_TO_RAS))
+    return volume
+
+
+def setPicture(volume: Any, picture: np.ndarray) -> None:
+    """`picture` is (height, width) or (height, width, 3)."""
+    slicer.util.updateVolumeFromArray(volume, picture[np.newaxis])
+
+
+def depthColours() -> Any:
+    """The colour table of the engine's own pictures of depth, from near to far."""
+    from sim2real_endo.datasets.pictures import colour_depth
+
+    node = slicer.mrmlScene.GetFirstNode(_DEPTH_COLOURS, "vtkMRMLColorTableNode")
+    if node is None:
+        node = addTransientNode("vtkMRMLColorTableNode", _DEPTH_COLOURS)
+        ramp = colour_depth(np.arange(1, 257, dtype=np.float32)[np.newaxis], (1, 256))[0] / 255
+        wasModifying = node.StartModify()
+        node.SetTypeToUser()
+        node.SetNumberOfColors(len(ramp))
+        node.GetLookupTable().SetTableRange(0, len(ramp) - 1)
+        for index, colour in enumerate(ramp):
+            node.SetColor(index, *colour, 1.0)
+        node.EndModify(wasModifying)
+    return node
+
+
+def addLegend(volume: Any, title: str, labelFormat: str = "%.0f") -> Any:
+    """A colour bar in each view that shows `volume`."""
+    legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
+    legend.SetSaveWithScene(False)
+    legend.SetTitleText(title)
+    legend.SetLabelFormat(labelFormat)
+    return legend

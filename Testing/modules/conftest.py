@@ -1,0 +1,69 @@
+"""Tests in `window_*.py` and `headless_*.py` run inside Slicer, with a main window and without one.
+
+Those files import `slicer` and `qt` and never pytest. Their tests may take any fixture whose value can be pickled.
+"""
+
+import ast
+import inspect
+import types
+
+import pytest
+
+from slicer_host.launch import RunningSlicer, display
+
+
+@pytest.fixture(scope="session")
+def screen():
+    with display() as environment:
+        yield environment
+
+
+def _running_slicer(tmp_path_factory, screen, window):
+    running = RunningSlicer(tmp_path_factory.mktemp("slicer"), screen, window)
+    yield running
+    running.close()
+
+
+@pytest.fixture(scope="session")
+def window_slicer(tmp_path_factory, screen):
+    yield from _running_slicer(tmp_path_factory, screen, window=True)
+
+
+@pytest.fixture(scope="session")
+def headless_slicer(tmp_path_factory, screen):
+    yield from _running_slicer(tmp_path_factory, screen, window=False)
+
+
+def _remote_test(path, definition):
+    fixture = f"{path.name.split('_')[0]}_slicer"
+
+    def test(**arguments):
+        __tracebackhide__ = True
+        arguments.pop(fixture).call(path, definition.name, **arguments)
+
+    names = [fixture, *(argument.arg for argument in definition.args.args)]
+    test.__signature__ = inspect.Signature([inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names])
+    return test
+
+
+class FileInSlicer(pytest.Module):
+    def _getobj(self):
+        module = types.ModuleType(self.path.stem)
+        module.__file__ = str(self.path)
+        for definition in ast.parse(self.path.read_bytes()).body:
+            if isinstance(definition, ast.FunctionDef) and definition.name.startswith("test_"):
+                setattr(module, definition.name, _remote_test(self.path, definition))
+        return module
+
+
+def _runs_in_slicer(path):
+    return path.suffix == ".py" and path.name.startswith(("window_", "headless_"))
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return FileInSlicer.from_parent(parent, path=module_path) if _runs_in_slicer(module_path) else None
+
+
+def pytest_collect_file(file_path, parent):
+    # pytest makes a module by itself of a file that is named on the command line.
+    return None if parent.session.isinitpath(file_path) else pytest_pycollect_makemodule(file_path, parent)
