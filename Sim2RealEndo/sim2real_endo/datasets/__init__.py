@@ -1,0 +1,1 @@
+"""Reading frames from anywhere, and writing datasets and predictions."""

@@ -1,0 +1,99 @@
+"""Image files to arrays and back. Colour is always in RGB order."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
+
+from sim2real_endo.datasets.limits import check_size
+from sim2real_endo.errors import UserError
+from sim2real_endo.storage import write_bytes
+
+IMAGE_ENDINGS = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"})
+
+# Not Image.open, which warns or raises about large images before we can name our own limit.
+_HEADER_READERS = {
+    b"\x89P": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+}
+
+# OpenCV would print a line about every TIFF tag that it does not like.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+class CorruptFrame(UserError):
+    """One frame cannot be used, though the others may be."""
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Name the file, whichever of their many exception types the format libraries raise for it."""
+    try:
+        yield
+    except (UserError, MemoryError, ImportError):
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise CorruptFrame(f"{path} cannot be opened: {error.strerror}.") from None
+    except Exception:
+        raise CorruptFrame(f"{path} is damaged or is not an image. Restore it from a copy.") from None
+
+
+def read_image(path: Path) -> np.ndarray:
+    """The stored values, upright as a viewer shows them: (h, w) or (h, w, 3), without alpha."""
+    with decoding(path):
+        content = path.read_bytes()
+        if content[:2] in (b"II", b"MM"):
+            if (mislabelled := _check_tiff(content, path)) is not None:
+                return mislabelled
+        else:
+            check_size(*_HEADER_READERS[content[:2]](io.BytesIO(content)).size, path)
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+        return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def _check_tiff(content: bytes, path: Path) -> np.ndarray | None:
+    """Refuse a stack, and decode colour that is tagged as grey, of which OpenCV would return only the red."""
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(content)) as tiff:
+        page = tiff.pages.first
+        check_size(page.imagewidth, page.imagelength, path)
+        if len(tiff.pages) > 1 and tiff.pages[1].shape == page.shape:
+            raise CorruptFrame(f"{path} is a stack of {len(tiff.pages)} pictures. Save each as a file of its own.")
+        if page.photometric != tifffile.PHOTOMETRIC.MINISBLACK or page.samplesperpixel < 3:
+            return None
+        return np.ascontiguousarray(np.moveaxis(page.asarray(), page.axes.index("S"), -1)[..., :3])
+
+
+def as_rgb(image: np.ndarray, source: object) -> np.ndarray:
+    """Grey, colour or colour with alpha, of 8 or 16 bits, as 8-bit RGB."""
+    if image.dtype == np.uint16:
+        image = cv2.convertScaleAbs(image, alpha=1 / 257)
+    if image.dtype != np.uint8:
+        raise CorruptFrame(f"{source} holds {image.dtype} values. Save frames with 8 or 16 bits, unsigned.")
+    image = np.atleast_3d(image)
+    return np.repeat(image[..., :1], 3, axis=2) if image.shape[2] < 3 else np.ascontiguousarray(image[..., :3])
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    return as_rgb(read_image(path), path)
+
+
+def encode_image(image: np.ndarray, ending: str = ".png") -> bytes:
+    """A file's content, with no metadata. A bool image is stored as 0 and 255."""
+    if image.dtype == bool:
+        image = image.astype(np.uint8) * np.uint8(255)
+    if image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
+    settings = [cv2.IMWRITE_JPEG_QUALITY, 90] if ending == ".jpg" else []
+    return cv2.imencode(ending, image, settings)[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_bytes(path, encode_image(image, path.suffix))

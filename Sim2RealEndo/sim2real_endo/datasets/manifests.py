@@ -1,0 +1,68 @@
+"""The file that says what one of our folders is, and whether it is whole."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from sim2real_endo.errors import UserError
+from sim2real_endo.storage import check_output, read_json, write_json
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+FORMAT_PREFIX = "sim2real-endo/"
+
+
+def format_of(folder: Path) -> str | None:
+    """'dataset', 'predictions' and so on, or None for a folder that is not ours."""
+    path = folder / MANIFEST
+    if not path.is_file() or FORMAT_PREFIX.encode() not in path.read_bytes():
+        return None
+    return str(read_json(path).get("format", "")).removeprefix(FORMAT_PREFIX)
+
+
+def heading(kind: str) -> dict[str, Any]:
+    return {"format": FORMAT_PREFIX + kind, "format_version": FORMAT_VERSION}
+
+
+def read_manifest(folder: Path, kind: str, required: tuple[str, ...]) -> dict[str, Any]:
+    if format_of(folder) != kind:
+        raise UserError(f"{folder} is not a {kind} folder: it has no {MANIFEST} that says so. Check the path.")
+    manifest = read_json(folder / MANIFEST, FORMAT_VERSION)
+    if not manifest.get("complete"):
+        raise UserError(f"{folder} is unfinished. Run the command that made it again, and it will carry on.")
+    if missing := [name for name in required if name not in manifest]:
+        raise UserError(f"{folder / MANIFEST} lacks {', '.join(missing)}. Restore it from a copy.")
+    return manifest
+
+
+def refuse_nesting(folder: Path, source: Path) -> None:
+    if source.resolve().is_relative_to(folder.resolve()):
+        raise UserError(f"The output folder {folder} holds the input. Give --out another folder.")
+
+
+def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool) -> dict[str, Any]:
+    """Mark a folder as unfinished and return its manifest. An unfinished one with the same plan is kept as it is."""
+    manifest = json.loads(json.dumps({**heading(kind), "complete": False, **plan}))
+    if format_of(folder) == kind:
+        earlier = read_json(folder / MANIFEST)
+        if all(earlier.get(name) == value for name, value in manifest.items()):
+            for leftover in folder.rglob(".partial-*"):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            return earlier
+        check_output(folder, overwrite=overwrite, marker=MANIFEST)
+        # In this order, a kill leaves a folder that is neither taken for whole nor resumed.
+        write_json(folder / MANIFEST, {**heading(kind), "complete": False})
+        empty_folder(folder)
+    else:
+        check_output(folder, overwrite=False, marker="")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_json(folder / MANIFEST, manifest)
+    return manifest
+
+
+def empty_folder(folder: Path) -> None:
+    """Remove all but the manifest and hidden entries, where a running job may keep its own files."""
+    for entry in folder.iterdir():
+        if entry.name != MANIFEST and not entry.name.startswith("."):
+            shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()

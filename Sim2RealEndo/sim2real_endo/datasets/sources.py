@@ -1,0 +1,96 @@
+"""The one way to open frames, whatever holds them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from sim2real_endo.datasets.dataset_frames import DatasetFrames
+from sim2real_endo.datasets.frames import Frames
+from sim2real_endo.datasets.image_frames import ImageFrames
+from sim2real_endo.datasets.images import IMAGE_ENDINGS
+from sim2real_endo.datasets.joined_frames import JoinedFrames
+from sim2real_endo.datasets.limits import check_count
+from sim2real_endo.datasets.listing import LABEL_ENDINGS, Entry, natural_order, pair_files
+from sim2real_endo.datasets.manifests import format_of
+from sim2real_endo.datasets.sequence_frames import SEQUENCE_ENDINGS, SequenceFrames
+from sim2real_endo.datasets.video_frames import VideoFrames
+from sim2real_endo.datasets.video_index import VIDEO_ENDINGS
+from sim2real_endo.errors import UserError
+from sim2real_endo.options.frames import FrameOptions
+from sim2real_endo.progress import SILENT, Progress
+
+_ACCEPTED = (
+    "Give a video (MP4, AVI, MOV, MKV, MPG, MTS, WMV), images (PNG, JPEG, TIFF, BMP), a Slicer sequence "
+    "(.seq.nrrd, .seq.mha) or a folder of those."
+)
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+
+
+def open_frames(path: Path | str, options: FrameOptions | None = None, progress: Progress = SILENT) -> Frames:
+    """Open a dataset, a video, a sequence file, an image, or a folder that holds any of those at any depth."""
+    path, options = Path(os.path.abspath(path)), options or FrameOptions()
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        return _open_folder(path, options, progress)
+    if path.suffix.lower() in IMAGE_ENDINGS:
+        return ImageFrames(path, path.parent, [Entry(path.stem, path.name, (), (), False)], options, progress)
+    if path.suffix.lower() in VIDEO_ENDINGS:
+        return VideoFrames(path, options, progress)
+    if path.name.lower().endswith(SEQUENCE_ENDINGS):
+        return SequenceFrames(path, options, progress)
+    raise UserError(f"{path} is not a kind of file that holds frames. {_ACCEPTED}")
+
+
+def _open_folder(folder: Path, options: FrameOptions, progress: Progress) -> Frames:
+    kind = format_of(folder)
+    if kind == "dataset":
+        return DatasetFrames(folder, options, progress)
+    if kind not in (None, "export"):
+        raise UserError(f"{folder} holds results, not frames. Give the input that they were made from.")
+    images, recordings = [], []
+    for name in _walk(folder, "", set()):
+        (images if os.path.splitext(name)[1].lower() in LABEL_ENDINGS else recordings).append(name)
+        check_count(len(images) // 3, folder)  # Each frame may have a mask and a depth map.
+    entries, orphans = pair_files(images)
+    if not entries and not recordings:
+        found = f"only labels, such as {orphans[0]}" if orphans else "no frames"
+        raise UserError(f"{folder} holds {found}. {_ACCEPTED}")
+    if orphans:
+        progress.note(f"Labels with no frame of their name are left out: {len(orphans):,}, such as {orphans[0]}.")
+    parts: list[Frames] = [ImageFrames(folder, folder, entries, options, progress)] if entries else []
+    for name in sorted(recordings, key=natural_order):
+        with open_frames(folder / name, options, progress) as part:
+            parts.append(part)
+    check_count(sum(map(len, parts)), folder)
+    return JoinedFrames(folder, parts, options, progress) if recordings else parts[0]
+
+
+def _walk(folder: Path, prefix: str, seen: set[Path]) -> Iterator[str]:
+    """The images, recordings and datasets below a folder, passing over clutter and our own results."""
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    with os.scandir(folder) as listing:
+        subfolders = []
+        for entry in listing:
+            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+                continue
+            name = entry.name.lower()
+            if entry.is_dir():
+                subfolders.append(entry.name)
+            elif os.path.splitext(name)[1] in _FILE_ENDINGS or (name.endswith(SEQUENCE_ENDINGS) and _is_sequence(name)):
+                yield prefix + entry.name
+    for name in sorted(subfolders):
+        inner = folder / name
+        if format_of(inner) == "dataset":
+            yield prefix + name
+        elif format_of(inner) in (None, "export") and not (inner / "events.jsonl").is_file():
+            yield from _walk(inner, f"{prefix}{name}/", seen)
+
+
+_FILE_ENDINGS = LABEL_ENDINGS | VIDEO_ENDINGS
+
+
+def _is_sequence(name: str) -> bool:
+    return ".seq." in name or ".igs." in name
