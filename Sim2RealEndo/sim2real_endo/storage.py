@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,8 +43,15 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
     """Read a JSON object, refusing one whose `format_version` is past `newest_version`."""
+
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(values := dict(pairs)) < len(pairs):
+            ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+            raise UserError(f"{path} gives {name!r} twice. Keep one.")
+        return values
+
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), object_pairs_hook=once_each)
     except FileNotFoundError:
         raise UserError(f"{path} does not exist. Check the path.") from None
     except UnicodeDecodeError:

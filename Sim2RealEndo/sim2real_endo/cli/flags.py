@@ -81,6 +81,8 @@ def _read_option_file(path: Path, settings: Sequence[Setting]) -> dict[str, Any]
     def from_the_file(value: Any) -> Any:
         if isinstance(value, list):
             return [from_the_file(part) for part in value]
+        if isinstance(value, str) and any(character < " " for character in value):
+            raise UserError(f"In {path}, a backslash in {value!r} was read as an escape. Write paths with / or \\\\.")
         return path.parent / Path(value).expanduser() if value and isinstance(value, str) else value
 
     paths = {setting.name for setting in settings if setting.kind is Path}
