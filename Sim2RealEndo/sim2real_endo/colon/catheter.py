@@ -1,0 +1,2 @@
+def erase_catheter(lumen):
+    return False

@@ -1,0 +1,100 @@
+"""Surfaces as STL, OBJ, PLY, VTP, VTK and glTF files."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkFiltersCore import vtkTriangleFilter
+
+from sim2real_endo.colon.surface import Surface
+from sim2real_endo.errors import UserError
+from sim2real_endo.storage import atomic_path
+
+# Named, not imported: each format's module takes time to load.
+_READERS = {
+    ".stl": "vtkIOGeometry:vtkSTLReader",
+    ".obj": "vtkIOGeometry:vtkOBJReader",
+    ".ply": "vtkIOPLY:vtkPLYReader",
+    ".vtp": "vtkIOXML:vtkXMLPolyDataReader",
+    ".vtk": "vtkIOLegacy:vtkPolyDataReader",
+    ".glb": "vtkIOGeometry:vtkGLTFReader",
+    ".gltf": "vtkIOGeometry:vtkGLTFReader",
+}
+_WRITERS = {
+    ".stl": "vtkIOGeometry:vtkSTLWriter",
+    ".obj": "vtkIOGeometry:vtkOBJWriter",
+    ".ply": "vtkIOPLY:vtkPLYWriter",
+    ".vtp": "vtkIOXML:vtkXMLPolyDataWriter",
+}
+GLTF_ENDINGS = (".glb", ".gltf")
+# glTF has x to the figure's left, y up and z to its front.
+_GLTF_TO_LPS = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
+
+
+def is_mesh(path: Path) -> bool:
+    return path.suffix.lower() in _READERS
+
+
+def _run(step: Any, path: Path) -> bool:
+    """Run a reader or writer with its messages kept off the terminal, and say whether it went well."""
+    errors = []
+    for source in (step, step.GetExecutive()):
+        source.AddObserver("ErrorEvent", lambda *_: errors.append(True))
+        source.AddObserver("WarningEvent", lambda *_: None)
+    step.SetFileName(str(path))
+    step.Update()
+    return not errors and not step.GetErrorCode()
+
+
+def _is_ras(mesh: vtkPolyData, path: Path) -> bool:
+    """Slicer notes the coordinate system in a VTP's field data, and in the header of the other formats."""
+    space = mesh.GetFieldData().GetAbstractArray("SPACE")
+    with path.open("rb") as file:
+        return space.GetValue(0) == "RAS" if space else b"SPACE=RAS" in file.read(400)
+
+
+def read_mesh(path: Path) -> Surface:
+    """The triangles of a file in LPS, in the file's own unit."""
+    ending = path.suffix.lower()
+    reader = resolve_name(f"vtkmodules.{_READERS[ending]}")()
+    went_well = _run(reader, path)
+    mesh = reader.GetOutputDataObject(0)
+    if went_well and ending in GLTF_ENDINGS:
+        mesh = resolve_name("vtkmodules.vtkFiltersGeometry:vtkCompositeDataGeometryFilter")()(mesh)
+    if not went_well or mesh.GetNumberOfPolys() + mesh.GetNumberOfStrips() == 0:
+        raise UserError(f"{path} holds no surface: it is empty, damaged or cut short. Write or copy it again.")
+    all_triangles = mesh.GetPolys().IsHomogeneous() == 3 and not mesh.GetNumberOfStrips()
+    surface = Surface.from_vtk(mesh if all_triangles else vtkTriangleFilter()(mesh))
+    if not np.isfinite(surface.vertices_mm).all() or surface.triangles.max() >= len(surface.vertices_mm):
+        raise UserError(f"{path} is damaged: some of its points are missing or not numbers. Write or copy it again.")
+    if ending in GLTF_ENDINGS:
+        return Surface(surface.vertices_mm @ _GLTF_TO_LPS, surface.triangles)
+    if _is_ras(mesh, path):
+        return Surface(surface.vertices_mm * np.array([-1, -1, 1], np.float32), surface.triangles)
+    return surface
+
+
+def write_mesh(surface: Surface, path: Path) -> None:
+    """Write in the format that the ending names, in LPS, and say so where Slicer looks for it."""
+    ending = path.suffix.lower()
+    if ending not in _WRITERS:
+        raise UserError(f"{path.name} does not name a mesh format. End it in {', '.join(_WRITERS)}.")
+    writer, mesh = resolve_name(f"vtkmodules.{_WRITERS[ending]}")(), surface.to_vtk()
+    if ending == ".vtp":
+        space = vtkStringArray(name="SPACE")
+        space.InsertNextValue("LPS")
+        mesh.GetFieldData().AddArray(space)
+        writer.SetCompressorTypeToLZ4()
+        writer.EncodeAppendedDataOff()
+    elif ending == ".stl":
+        writer.SetFileTypeToBinary()
+        writer.SetHeader("Sim2RealEndo output. SPACE=LPS")
+    elif ending == ".ply":
+        writer.AddComment("SPACE=LPS")
+    writer.SetInputData(mesh)
+    with atomic_path(path) as partial:
+        if not _run(writer, partial):
+            raise OSError(f"{path} could not be written. Check that its folder exists and the disk has room.")
