@@ -3,12 +3,14 @@
 import os
 import shutil
 import subprocess
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -53,6 +55,22 @@ class Device:
 def constant(values: tuple, device: torch.device) -> Tensor:
     """A tensor that is sent to the device only once, since a CUDA graph cannot copy from the host."""
     return torch.tensor(values, dtype=torch.float32, device=device)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # Only CUDA has a class for it.
+    phrases = ("out of memory", "can't allocate memory", "not enough memory", "ALLOC_FAILED")
+    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+
+
+@contextmanager
+def explaining_memory(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise UserError(f"The device ran out of memory. {advice}") from None
+        raise
 
 
 def probe_device(requested: str = "auto", precision: str = "auto") -> Device:
@@ -118,6 +136,11 @@ def _has_nvidia_gpu() -> bool:
 
 
 def _run_kernel(device: Device) -> None:
+    if torch.__version__ < "2.3" and not np.__version__.startswith("1."):
+        raise UserError(
+            f"PyTorch {torch.__version__} cannot work with NumPy {np.__version__}. Update PyTorch. Where 2.2 is the "
+            "last, as on Intel builds for macOS, use another Python: an Apple silicon one, or one with NumPy 1.26."
+        )
     try:
         ones = torch.ones(8, 8, 3, 3, device=device.name)
         with device.autocast():

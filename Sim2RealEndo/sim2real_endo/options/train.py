@@ -4,13 +4,14 @@ from typing import Literal
 
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import OutputOptions, option
+from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.options.model import NetworkOptions, model_reference
 
 _TRANSLATION_METHODS = ("cyclegan", "colour-transfer")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(NetworkOptions, OutputOptions):
+class TrainOptions(FrameOptions, NetworkOptions, OutputOptions):
     task: Literal["translation", "depth", "instruments"] = option(
         help="What to learn.", positional=True, advanced=False
     )
@@ -52,7 +53,7 @@ class TrainOptions(NetworkOptions, OutputOptions):
     steps: int | None = option(None, help="How many times the weights are updated.", minimum=1, maximum=100_000_000)
     seed: int = option(0, help="Decides every random choice.", minimum=0, maximum=2**31 - 1)
     size: int | None = option(
-        None, help="The side in pixels at which the network sees frames.", minimum=32, maximum=2048
+        None, help="The side in pixels at which the network sees frames.", minimum=48, maximum=2048
     )
     batch_size: int | None = option(None, help="Frames of each kind in a step, over all GPUs.", minimum=1, maximum=4096)
     accumulate: int | None = option(
@@ -82,6 +83,7 @@ class TrainOptions(NetworkOptions, OutputOptions):
         super().__post_init__()
 
     def check(self) -> None:
+        super().check()
         translation = self.task == "translation"
         if self.method and translation != (self.method in _TRANSLATION_METHODS):
             raise UserError(f"--method {self.method} is not a way to train {self.task}. --help lists the methods.")

@@ -1,0 +1,48 @@
+"""Changes to what part of the scene shows. They take square maps, with images and labels stacked as channels."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from sim2real_endo.learning.augmentation.chance import happens, uniform
+
+
+def _axes(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's x and y, where the frame's edges are at -1 and 1."""
+    side = maps.shape[-1]
+    x = (2 * torch.arange(side, device=maps.device) + 1) / side - 1
+    return x, x[:, None]
+
+
+def flip(maps: Tensor) -> Tensor:
+    for axis in (2, 3):
+        maps = torch.where(happens(maps, 0.5), maps.flip(axis), maps)
+    return maps
+
+
+def reframe(maps: Tensor) -> Tensor:
+    """Flip, transpose and zoom in. Colour, the first three channels, is interpolated; the rest never is."""
+    zoom = uniform(maps, 0.7, 1.15).clamp(max=1)
+    x, y = (
+        axis * torch.where(happens(maps, 0.5), zoom, -zoom) + (1 - zoom) * uniform(maps, -1, 1) for axis in _axes(maps)
+    )
+    transposed = happens(maps, 0.5)
+    grid = torch.stack([torch.where(transposed, y, x), torch.where(transposed, x, y)], dim=-1)[:, 0]
+    edge = 1 - 1 / maps.shape[-1]
+    grid = grid.clamp(-edge, edge)
+    colour = F.grid_sample(maps[:, :3], grid, mode="bilinear", align_corners=False)
+    return torch.cat([colour, F.grid_sample(maps[:, 3:], grid, mode="nearest", align_corners=False)], dim=1)
+
+
+def round_border(maps: Tensor) -> Tensor:
+    """The inside of a random circle, as Sahu et al. put on simulated frames."""
+    x, y = _axes(maps)
+    squared = (x - uniform(maps, -0.1, 0.1)) ** 2 + (y - uniform(maps, -0.1, 0.1)) ** 2
+    return squared < uniform(maps, 0.9, 1.45) ** 2
+
+
+def any_border(maps: Tensor) -> Tensor:
+    """Round, octagonal or none, often between the bars that a wide frame gets in a square."""
+    x, y = _axes(maps)
+    octagon = x.abs() + y.abs() < uniform(maps, 1.3, 2.4)
+    return torch.where(happens(maps, 0.4), round_border(maps), octagon) & (y.abs() < uniform(maps, 0.55, 1.3))

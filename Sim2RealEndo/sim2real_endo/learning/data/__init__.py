@@ -1,0 +1,1 @@
+"""From datasets and videos to batches on the device."""

@@ -1,0 +1,109 @@
+"""Using a trained model: `load_model("run").predict([rgb])`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sim2real_endo.datasets.frames import Frame, Frames
+from sim2real_endo.datasets.lens import LensArea
+from sim2real_endo.learning.device import Device, explaining_memory, probe_device
+from sim2real_endo.learning.frame_hash import is_among
+from sim2real_endo.learning.model_file import ModelFile, read_model
+from sim2real_endo.progress import Progress
+
+
+class Predictor(nn.Module):
+    """A network whose output is in its final range: depth, the probability of an instrument, or RGB in [0, 1]."""
+
+    def __init__(self, network: nn.Module, task: str) -> None:
+        super().__init__()
+        self.network, self._task = network, task
+        self.eval()
+
+    def forward(self, image: Tensor) -> Tensor:
+        output = self.network(image)
+        if self._task == "depth":
+            return output.clamp(min=0.01)
+        return output.sigmoid() if self._task == "instruments" else output.clamp(0, 1)
+
+
+class Model:
+    def __init__(self, file: ModelFile, device: Device, weights: Path | None = None) -> None:
+        self.metadata, self.device = file.metadata, device
+        self.task, self.size = file.spec.task, file.spec.size
+        self.predictor = Predictor(file.build(weights), self.task)
+        self._seen_frames = file.seen_frames.numpy()
+        self._batch_size = 4 if device.kind == "cpu" else 16
+        device.place(self.predictor)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Enough to say which model made a result."""
+        return {name: self.metadata[name] for name in ("task", "preset", "method", "network", "tensors_sha256")}
+
+    def introduce(self, progress: Progress) -> None:
+        progress.note(self.device.summary)
+        if not self.metadata["finished"]:
+            progress.note(
+                f"This model's training is unfinished; these are its weights at step {self.metadata['kept_step']:,}."
+            )
+
+    def saw(self, frame: Frame) -> bool:
+        """Whether it learnt from this picture, labeled or not, at any size or compression."""
+        return is_among(frame, self._seen_frames)
+
+    def predict(self, images: Sequence[np.ndarray], lens: LensArea | None = None) -> list[np.ndarray]:
+        """For RGB uint8 frames, arrays of their size that are 0 outside the lens: a bool mask, RGB, or float32 depth.
+
+        Depth is in the simulator's millimetres, which on real frames are right only up to a scale.
+        """
+        predictions = []
+        for start in range(0, len(images), self._batch_size):
+            batch = [(rgb, lens or LensArea.whole(rgb.shape)) for rgb in images[start : start + self._batch_size]]
+            outputs = self._run([self._square(area.blank(rgb), area) for rgb, area in batch])
+            predictions += [
+                self.at_full_size(area.blank(rgb), area, output)
+                for (rgb, area), output in zip(batch, outputs, strict=True)
+            ]
+        return predictions
+
+    def stream(
+        self, frames: Frames, indices: Iterable[int] | None = None, labels: bool = False
+    ) -> Iterator[tuple[Frame, np.ndarray]]:
+        """Each frame with the network's square output, while threads decode the frames to come."""
+        squares = frames.map(lambda frame: (frame, self._square(frame.rgb, frame.lens)), indices, labels)
+        while batch := list(islice(squares, self._batch_size)):
+            yield from zip((frame for frame, _ in batch), self._run([square for _, square in batch]), strict=True)
+
+    def at_full_size(self, rgb: np.ndarray, lens: LensArea, output: np.ndarray) -> np.ndarray:
+        """Carry a square output back to the frame's own pixels."""
+        if self.task == "translation":
+            # Only the change is scaled, so that a frame larger than the network's square keeps its detail.
+            change = lens.from_square(output.astype(np.float32) - self._square(rgb, lens))
+            return cv2.add(rgb, change, dtype=cv2.CV_8U)
+        values = lens.from_square(output)
+        return values > 0.5 if self.task == "instruments" else values
+
+    def _square(self, rgb: np.ndarray, lens: LensArea) -> np.ndarray:
+        return lens.to_square(rgb, self.size) * lens.square_mask(self.size)[..., None]
+
+    @torch.no_grad()
+    def _run(self, squares: Sequence[np.ndarray]) -> np.ndarray:
+        with explaining_memory("Close other programs that use it, or give --device cpu."):
+            images = torch.from_numpy(np.stack(squares)).to(self.device.name).permute(0, 3, 1, 2) / 255
+            with self.device.autocast():
+                output = self.predictor(images.contiguous(memory_format=self.device.layout))
+            if self.task == "translation":
+                return (output * 255).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
+            return output[:, 0].cpu().numpy()
+
+
+def load_model(name_or_path: str | Path, device: str = "auto", weights: Path | None = None) -> Model:
+    """Load a run folder, a model file or a starter."""
+    return Model(read_model(name_or_path), probe_device(device), weights)

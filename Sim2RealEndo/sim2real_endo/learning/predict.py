@@ -1,0 +1,47 @@
+"""`predict`: a model's output for each frame of a video or folder."""
+
+from typing import Any
+
+from sim2real_endo.datasets.predictions import PredictionsWriter
+from sim2real_endo.datasets.predictions_reader import Kind
+from sim2real_endo.datasets.sources import open_frames
+from sim2real_endo.learning.inference import load_model
+from sim2real_endo.options.predict import PredictOptions
+from sim2real_endo.progress import SILENT, Progress
+
+_OUTPUTS: dict[str, tuple[Kind, str]] = {
+    "depth": ("depth", "relative depth"),
+    "instruments": ("mask", "instrument masks"),
+    "translation": ("translation", "translations"),
+}
+
+
+def predict(options: PredictOptions, progress: Progress = SILENT) -> dict[str, Any]:
+    with open_frames(options.input, options, progress) as frames:
+        model = load_model(options.model, options.device, options.weights)
+        model.introduce(progress)
+        kind, what = _OUTPUTS[model.task]
+        with PredictionsWriter(
+            options.out,
+            frames,
+            kind=kind,
+            model=model.identity,
+            overlays=options.overlays,
+            video=options.video,
+            overwrite=options.overwrite,
+            progress=progress,
+        ) as writer:
+            missing = writer.missing()
+            progress.stage(f"Predicting {what}", len(frames), len(frames) - len(missing))
+            for frame, output in model.stream(frames, missing):
+                writer.write(frame, output)
+                progress.advance()
+        skipped = len(writer.missing())
+    summary = f"Wrote {what} for {len(frames) - skipped:,} frames"
+    return {
+        "summary": f"{summary}; {skipped:,} could not be read." if skipped else f"{summary}.",
+        "out": str(options.out),
+        "kind": kind,
+        "frames": len(frames) - skipped,
+        "skipped": skipped,
+    }

@@ -1,0 +1,49 @@
+"""Depth in millimetres for each pixel. A label of 0 means that it is not known."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sim2real_endo.datasets.pictures import colour_depth
+from sim2real_endo.learning.augmentation.perturbation import perturb_keeping_shading, shift_colour, vary_exposure
+from sim2real_endo.learning.data.pool import Batch, Rows
+from sim2real_endo.learning.losses import frame_means, log_depth, log_depth_loss, mse_ssim_loss
+from sim2real_endo.learning.networks.residual_unet import FARTHEST_MM
+from sim2real_endo.learning.tasks.labeling import Labeling
+
+
+class Depth(Labeling):
+    def vary(self, images: Tensor) -> Tensor:
+        return shift_colour(images) if self.recipe.as_published else vary_exposure(images)
+
+    def perturb(self, images: Tensor, batch: Batch) -> Rows:
+        return {"image": perturb_keeping_shading(images)}
+
+    def label_loss(self, predicted: Tensor, view: Rows) -> Tensor:
+        known = view["valid"] * (view["label"] > 0)
+        # Relative depth takes the prediction's scale.
+        log_scale = frame_means(log_depth(predicted.detach()) - log_depth(view["label"]), known)
+        return self._loss(predicted, view["label"] * (log_scale * (1 - view["metric"])).exp(), known)
+
+    def consistency_loss(self, predicted: Tensor, taught: Tensor, view: Rows) -> Tensor:
+        return self._loss(predicted, taught, view["valid"])
+
+    def _loss(self, predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+        if self.recipe.ssim_weight is None:
+            return log_depth_loss(predicted, truth, known)
+        return mse_ssim_loss(
+            predicted / FARTHEST_MM, (truth / FARTHEST_MM).clamp(max=1), known, self.recipe.ssim_weight
+        )
+
+    def accuracy(self, predicted: Tensor, view: Rows) -> dict[str, Tensor]:
+        """The mean relative error, after scaling each frame by its median."""
+        known = (view["valid"] * view["label"] > 0).cpu()
+        errors = [torch.zeros(())] * len(known)
+        for place, (guess, truth, here) in enumerate(zip(predicted.cpu(), view["label"].cpu(), known, strict=True)):
+            if here.any():
+                guess, truth = guess[here].clamp(min=0.01), truth[here]
+                errors[place] = (guess * (truth.median() / guess.median()) / truth - 1).abs().mean()
+        return {"abs_rel": torch.stack(errors).sum() / known.flatten(1).any(1).sum().clamp(min=1)}
+
+    def draw(self, rgb: np.ndarray, label: np.ndarray) -> np.ndarray:
+        return colour_depth(label)
