@@ -84,6 +84,12 @@ COMMANDS = {
             "learning.predict:predict",
         ),
         Command(
+            "evaluate",
+            "Score models against truth, side by side, and write a report.",
+            "evaluate:EvaluateOptions",
+            "evaluation.command:evaluate",
+        ),
+        Command(
             "frames",
             "Show what is found in a video or folder: frames, the lens area and what training would drop.",
             "frames:InspectOptions",
@@ -100,6 +106,18 @@ COMMANDS = {
             "Segment and render many scans, split by patient.",
             "cohort:CohortOptions",
             "cohort.run:run_cohort",
+        ),
+        Command(
+            "coverage",
+            "Find which wall a simulated flight sees, and which patches it misses.",
+            "coverage:CoverageOptions",
+            "mapping.coverage_command:measure_coverage",
+        ),
+        Command(
+            "reconstruct",
+            "Turn a frame's depth into a surface, or fuse a clip into one with its camera track.",
+            "reconstruct:ReconstructOptions",
+            "mapping.reconstruct_command:reconstruct",
         ),
         Command(
             "gather",

@@ -5,7 +5,11 @@ import html
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from sim2real_endo import __version__
+from sim2real_endo.datasets.images import encode_image
 from sim2real_endo.storage import write_bytes
 
 _STYLE = """
@@ -46,6 +50,12 @@ def figure(content: bytes, kind: str, caption: str) -> Markup:
     """`content` is an encoded image, of `kind` png or jpeg."""
     source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
     return element("figure", Markup(f'<img src="{source}" alt="{_escaped(caption)}">'), element("figcaption", caption))
+
+
+def picture(rgb: np.ndarray, caption: str, widest_px: int = 1400) -> Markup:
+    if (scale := widest_px / rgb.shape[1]) < 1:
+        rgb = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return figure(encode_image(rgb, ".jpg"), "jpeg", caption)
 
 
 def write_page(path: Path, title: str, parts: Iterable[Markup]) -> None:

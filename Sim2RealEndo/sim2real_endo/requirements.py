@@ -36,6 +36,7 @@ REQUIREMENTS = (
     Requirement("filelock", "3.16", "filelock", "base"),
     Requirement("numpy", "2", "numpy", "base", in_slicer=True),
     Requirement("opencv-python-headless", "4.10", "cv2", "base"),
+    Requirement("pillow", "10", "PIL", "base", in_slicer=True),
     Requirement("scipy", "1.14", "scipy", "base", in_slicer=True),
     Requirement("SimpleITK", "2.4", "SimpleITK", "base", in_slicer=True),
     Requirement("tifffile", "2024.8", "tifffile", "base"),
