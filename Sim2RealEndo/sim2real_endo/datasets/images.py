@@ -1,12 +1,15 @@
 """Image files to arrays and back. Colour is always in RGB order."""
 
 import io
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 
 from sim2real_endo.datasets.limits import check_size
@@ -16,10 +19,14 @@ from sim2real_endo.storage import write_bytes
 IMAGE_ENDINGS = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"})
 
 # Not Image.open, which warns or raises about large images before we can name our own limit.
-_HEADER_READERS = {
+_HEADER_READERS: dict[bytes, Any] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
+}
+_ENCODER_SETTINGS = {
+    ".jpg": [cv2.IMWRITE_JPEG_QUALITY, 90],
+    ".tiff": [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_NONE],
 }
 
 # OpenCV would print a line about every TIFF tag that it does not like.
@@ -51,7 +58,8 @@ def read_image(path: Path) -> np.ndarray:
             if (mislabelled := _check_tiff(content, path)) is not None:
                 return mislabelled
         else:
-            check_size(*_HEADER_READERS[content[:2]](io.BytesIO(content)).size, path)
+            header = _HEADER_READERS[content[:2]](io.BytesIO(content))
+            check_size(header.width, header.height, path)
         image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
         return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
@@ -88,10 +96,28 @@ def encode_image(image: np.ndarray, ending: str = ".png") -> bytes:
     """A file's content, with no metadata. A bool image is stored as 0 and 255."""
     if image.dtype == bool:
         image = image.astype(np.uint8) * np.uint8(255)
+    if ending == ".png":
+        return _encode_png(image)
     if image.ndim == 3:
-        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
-    settings = [cv2.IMWRITE_JPEG_QUALITY, 90] if ending == ".jpg" else []
-    return cv2.imencode(ending, image, settings)[1].tobytes()
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(ending, image, _ENCODER_SETTINGS.get(ending, []))[1].tobytes()
+
+
+def _encode_png(image: np.ndarray) -> bytes:
+    """With ISA-L's deflate, three times as fast as libpng's, which was half of all the time spent on a prediction."""
+    if image.dtype not in (np.uint8, np.uint16):
+        raise TypeError(f"a PNG cannot hold {image.dtype}")
+    height, width, channels = np.atleast_3d(image).shape
+    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = 2  # The "up" filter: each byte less the one above it.
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    header = struct.pack(">IIBBxxx", width, height, 8 * image.itemsize, {1: 0, 3: 2, 4: 6}[channels])
+    parts = [b"\x89PNG\r\n\x1a\n"]
+    for name, data in ((b"IHDR", header), (b"IDAT", isal_zlib.compress(filtered.data, 1)), (b"IEND", b"")):
+        parts += [len(data).to_bytes(4), name, data, isal_zlib.crc32(data, isal_zlib.crc32(name)).to_bytes(4)]
+    return b"".join(parts)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

@@ -1,5 +1,8 @@
 """Boxes that a processor draws over or beside the picture. Anatomy has no long, exactly upright or level edges."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import cv2
 import numpy as np
 
@@ -29,7 +32,26 @@ def find_insets(rgb: np.ndarray, lit: np.ndarray) -> tuple[Box, ...]:
             top, rows = _outward(y, upward, height)
             if miss <= _CORNER_TOLERANCE and lit[top : top + rows, left : left + columns].sum() < 0.35 * moments["m00"]:
                 boxes.append((left, top, columns, rows))
-    return tuple(boxes)
+    return (*boxes, *(box for box in _black_corners(lit, shortest) if not any(alike(box, one) for one in boxes)))
+
+
+def alike(one: Box, other: Box) -> bool:
+    return max(abs(a - b) for a, b in zip(one, other, strict=True)) <= 2
+
+
+def _black_corners(lit: np.ndarray, shortest: int) -> Iterator[Box]:
+    """Black rectangles in the frame's corners with the picture along both inner sides, however dim it is."""
+    height, width = lit.shape
+    for down, across in product((1, -1), repeat=2):
+        turned = lit[::down, ::across][: height * 2 // 3, : width * 2 // 3]
+        if turned[:shortest, :shortest].any():
+            continue
+        widths = np.minimum.accumulate(np.where(turned.any(axis=1), turned.argmax(axis=1), turned.shape[1]))
+        rows = int(np.argmax(widths * np.arange(1, len(widths) + 1))) + 1
+        columns = int(widths[rows - 1])
+        below, beside = turned[rows + 3 : rows + 4, :columns], turned[:rows, columns + 3 : columns + 4]
+        if below.sum() > 0.5 * columns and beside.sum() > 0.5 * rows:
+            yield 0 if across > 0 else width - columns, 0 if down > 0 else height - rows, columns, rows
 
 
 def _level_edges(rgb: np.ndarray, shortest: int) -> list[tuple[int, int, int]]:

@@ -21,14 +21,14 @@ class JoinedFrames(Frames):
         self._parts = parts
         self._starts = [0, *accumulate(map(len, parts))]
         self._in_use = parts[0]
-        choices, groups = [], []
+        choices = []
         for part, start in zip(parts, self._starts, strict=False):
             place = part.path.relative_to(path)
             short = place.with_suffix("") if part.path.is_file() else place
             choices += [((short / name).as_posix(), (place / name).as_posix()) for name in part.names]
-            groups += part.groups
             self.dropped |= {start + index: reason for index, reason in part.dropped.items()}
-        self.names, self.groups = unique_names(choices), groups
+        self.names = unique_names(choices)
+        self.groups = [group for part in parts for group in part.groups]
         self.simulated = all(part.simulated for part in parts)
         self.has_depth = any(part.has_depth for part in parts)
         self.has_masks = any(part.has_masks for part in parts)

@@ -34,10 +34,10 @@ def read_mask(path: Path, instrument_values: tuple[int, ...] | None) -> np.ndarr
             if image.mode == "P" and (instrument_values or not _has_black(image)):
                 values = np.asarray(image)
             elif image.mode in ("RGBA", "LA") and (alpha := np.asarray(image.getchannel("A"))).min() == 0:
-                # Painted on a clear layer, unless the colours tell the classes apart under a wholly clear one.
-                painted = alpha > 0
-                if painted.any() and (values[painted].all() or not values.any()):
-                    return painted if not instrument_values else painted & np.isin(values, instrument_values)
+                # Painted on a clear layer, unless black and other colours already tell the classes apart.
+                coloured = np.atleast_3d(values)[alpha > 0].any(axis=1)
+                if not instrument_values and coloured.size and coloured.all() == coloured.any():
+                    return alpha > 127 if alpha.max() == 255 else alpha > 0
     if instrument_values:
         if values.ndim == 3:
             raise UserError(f"{path} is in colour, so --mask-values cannot name its classes. Leave that option out.")

@@ -7,11 +7,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from sim2real_endo.datasets.insets import alike
 from sim2real_endo.datasets.lens import Box, LensArea, box_slices
-from sim2real_endo.datasets.outline import Outline, trace_outline
+from sim2real_endo.datasets.outline import Outline, reddish_share, trace_outline
 from sim2real_endo.errors import UserError
-
-SAMPLES = 16
 
 
 class _Rim:
@@ -23,7 +22,7 @@ class _Rim:
         joined = first.including(np.concatenate([member.hull for member in members]))
         # A box that is as dark as the tissue beside it has no edge in that frame.
         seen = [inset for member in members for inset in member.insets]
-        insets = {inset for inset in seen if sum(_alike(inset, other) for other in seen) >= max(2, len(members) / 3)}
+        insets = {inset for inset in seen if sum(alike(inset, other) for other in seen) >= max(2, len(members) / 3)}
         self.members = members
         self.outline = Outline(first.shape, joined.hull, firm, tuple(sorted(insets))).completed()
         self.core = self.outline.core()
@@ -36,19 +35,14 @@ class _Rim:
         return not outline.denies(self.core) and bool(self._reach[outline.hull[:, 1], outline.hull[:, 0]].all())
 
 
-def _alike(one: Box, other: Box) -> bool:
-    return max(abs(a - b) for a, b in zip(one, other, strict=True)) <= 2
-
-
 class LensFinder:
     """A frame's lens depends on that frame and on fixed samples alone, so never on the order of reading."""
 
-    def __init__(self, samples: Iterable[np.ndarray], *, one_recording: bool, pixel_aspect: float = 1.0) -> None:
+    def __init__(self, samples: Iterable[Outline | None], *, one_recording: bool, pixel_aspect: float = 1.0) -> None:
         self._one_recording = one_recording
         self._pixel_aspect = pixel_aspect
         self._rims: list[_Rim] = []
-        outlines = [outline for outline in map(trace_outline, samples) if outline]
-        for outline in sorted(outlines, key=lambda outline: -len(outline.firm)):
+        for outline in sorted(filter(None, samples), key=lambda outline: -len(outline.firm)):
             for place, rim in enumerate(self._rims):
                 if rim.outline.shape == outline.shape and rim.agrees_with(outline):
                     self._rims[place] = _Rim([*rim.members, outline])
@@ -68,11 +62,15 @@ class LensFinder:
             return _nothing(shape, self._pixel_aspect)
         rims = [rim for rim in self._rims if rim.outline.shape == own.shape]
         chosen = next((rim.outline for rim in rims if rim.holds(own)), None)
-        if chosen is None and rims and self._one_recording and not own.denies(rims[0].core) and not own.has_rim:
-            chosen = rims[0].outline
+        if chosen is None and rims and self._one_recording:
+            usual = rims[0]
+            if own.area < 1.1 * usual.outline.area and not own.denies(usual.core):
+                chosen = usual.outline  # Glare has spilt over the rim.
+            elif not own.has_rim and reddish_share(rgb[::16, ::16].reshape(-1, 3)) < 0.2:
+                return _nothing(shape, self._pixel_aspect)  # A title or a menu.
         chosen = chosen or own.completed()
         known = chosen.insets if self._one_recording else ()
-        insets = (*known, *(inset for inset in own.insets if not any(_alike(inset, other) for other in known)))
+        insets = (*known, *(inset for inset in own.insets if not any(alike(inset, other) for other in known)))
         return _draw(shape, own.shape, chosen.hull.tobytes(), insets, self._pixel_aspect)
 
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from sim2real_endo.datasets.images import IMAGE_ENDINGS
 
@@ -13,18 +14,18 @@ LABEL_ENDINGS = IMAGE_ENDINGS | {".npy"}
 
 _FOLDER_ROLES = {
     "frame": r"(left|colou?r|rgb|raw)?(images?|imgs?|frames?)|raw|rgb|colou?r|originals?",
-    "mask": r"(binary|instruments?)?(masks?|segmentations?)|groundtruth|gt|labels?|annotations?|\w+labels",
+    "mask": r"(binary|instruments?)?(masks?|segmentations?)|groundtruth|gt|labels?|annotations?",
     "depth": r"depths?(maps?|gt)?",
     "other": r"rightframes|normals|(optical)?flow|occlusions?|overlays?|otherlabels|(parts|type)segmentation",
 }
 _WORD_ROLES = {
     **dict.fromkeys(("raw", "color", "colour", "rgb", "image", "img", "frame", "framebuffer"), "frame"),
-    **dict.fromkeys(("mask", "gt", "class", "instrument", "label", "seg"), "mask"),
+    **dict.fromkeys(("mask", "gt", "class", "instrument", "label", "seg", "segmentation"), "mask"),
     "depth": "depth",
     **dict.fromkeys(("normals", "flow", "occlusion"), "other"),
 }
 # People also name frames with these, so they mark a label only beside a frame that it could belong to.
-_DOUBTFUL_WORDS = {"class", "instrument", "label", "seg", "flow", "occlusion", "normals"}
+_DOUBTFUL_WORDS = {"class", "instrument", "label", "seg", "segmentation", "flow", "occlusion", "normals"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +66,22 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _folder_role(name: str) -> str | None:
+def _folder_role(name: str, outer_role: str | None) -> str | None:
     plain = re.sub(r"[\W_]", "", name.casefold())
-    return next((role for role in reversed(_FOLDER_ROLES) if re.fullmatch(_FOLDER_ROLES[role], plain)), None)
+    role = next((role for role, pattern in _FOLDER_ROLES.items() if re.fullmatch(pattern, plain)), None)
+    # EndoVis 2017 has a folder for each instrument.
+    return role or ("mask" if outer_role == "mask" and plain.endswith("labels") else None)
+
+
+def _describe_folder(folder: str) -> tuple[str | None, str]:
+    """The innermost role that a part of the path names, and the path without such parts."""
+    role, place = None, ""
+    for part in filter(None, folder.split("/")):
+        if named := _folder_role(part, role):
+            role = named
+        else:
+            place += f"{part}/"
+    return role, place
 
 
 def _describe(path: str, folder_role: str | None, place: str) -> _File:
@@ -77,7 +91,9 @@ def _describe(path: str, folder_role: str | None, place: str) -> _File:
         return _File(path, "mask", False, place, stem, "")
     # The last word decides: img_01_class is a mask.
     word = next((word for word in words[-1:] + words[:1] if word in _WORD_ROLES), "")
-    role = folder_role or _WORD_ROLES.get(word, "frame")
+    role = _WORD_ROLES.get(word, "frame")
+    if folder_role and (folder_role != "frame" or word in _DOUBTFUL_WORDS):
+        role = folder_role
     if role == "frame" and ending.lower() not in IMAGE_ENDINGS:
         role = "other"
     kept = (word for at, word in enumerate(words) if word not in _WORD_ROLES or 0 < at < len(words) - 1)
@@ -85,23 +101,12 @@ def _describe(path: str, folder_role: str | None, place: str) -> _File:
     return _File(path, role, not folder_role and word in _DOUBTFUL_WORDS, place, stem, bare_stem)
 
 
-def _describe_all(paths: Iterable[str]) -> list[_File]:
-    folders: dict[str, tuple[str | None, str]] = {}
-    files = []
-    for path in paths:
-        folder = path.rpartition("/")[0]
-        if folder not in folders:
-            roles = [(part, _folder_role(part)) for part in folder.split("/") if part]
-            deepest = next((role for _, role in reversed(roles) if role), None)
-            folders[folder] = deepest, "".join(f"{part}/" for part, role in roles if not role)
-        files.append(_describe(path, *folders[folder]))
-    return files
-
-
 def pair_files(paths: Iterable[str]) -> tuple[list[Entry], list[str]]:
     """Return the frames in order with their labels, and the labels that belong to no frame."""
     alike: dict[tuple[str, str], list[_File]] = defaultdict(list)
-    for file in _describe_all(paths):
+    describe_folder = cache(_describe_folder)
+    for path in paths:
+        file = _describe(path, *describe_folder(path.rpartition("/")[0]))
         alike[_folded(file.place), file.bare_stem].append(file)
     paired: list[tuple[_File, list[_File], bool]] = []
     orphans = []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.storage import check_output, read_json, write_json
+from sim2real_endo.storage import check_output, clear_folder, read_json, write_json
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -53,16 +53,9 @@ def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool)
         check_output(folder, overwrite=overwrite, marker=MANIFEST)
         # In this order, a kill leaves a folder that is neither taken for whole nor resumed.
         write_json(folder / MANIFEST, {**heading(kind), "complete": False})
-        empty_folder(folder)
+        clear_folder(folder, keeping={MANIFEST})
     else:
         check_output(folder, overwrite=False, marker="")
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / MANIFEST, manifest)
     return manifest
-
-
-def empty_folder(folder: Path) -> None:
-    """Remove all but the manifest and hidden entries, where a running job may keep its own files."""
-    for entry in folder.iterdir():
-        if entry.name != MANIFEST and not entry.name.startswith("."):
-            shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()

@@ -44,6 +44,10 @@ class Outline:
         return int(core[self.firm[:, 1], self.firm[:, 0]].sum()) > 0.08 * max(self.shape)
 
     @property
+    def area(self) -> float:
+        return cv2.contourArea(self.hull)
+
+    @property
     def has_rim(self) -> bool:
         return len(self.firm) > 0.08 * max(self.shape)
 
@@ -62,8 +66,7 @@ class Outline:
             mirrored = self.hull.copy()
             mirrored[:, axes] = (low + high - mirrored)[:, axes]
             wider = outline.including(mirrored)
-            gains = cv2.contourArea(wider.hull) > 1.015 * cv2.contourArea(outline.hull)
-            if gains and not self.denies(wider.core()):
+            if wider.area > 1.015 * outline.area and not self.denies(wider.core()):
                 outline = wider
         return outline
 
@@ -74,7 +77,17 @@ def trace_outline(rgb: np.ndarray) -> Outline | None:
     shape = max(1, round(rgb.shape[0] * scale)), max(1, round(rgb.shape[1] * scale))
     # Sampled, not averaged: text stays full of gaps, so that the opening below removes it.
     small = cv2.resize(rgb, shape[::-1], interpolation=cv2.INTER_LINEAR)
-    contrast = _contrast_with_border(small)
+    band = _edge_band(small)
+    if (colour := _painted_surround(band)) is not None:
+        outline = _trace(small, _strongest_channel(cv2.absdiff(small, np.full_like(small, colour))))
+        if outline and outline.has_rim and outline.area > 0.15 * shape[0] * shape[1]:
+            return outline
+    return _trace(small, cv2.subtract(_strongest_channel(small), _black_level(band)))
+
+
+def _trace(small: np.ndarray, contrast: np.ndarray) -> Outline | None:
+    """`contrast` is how far each pixel is from the screen's background."""
+    shape = contrast.shape
     thinnest = np.ones((max(shape) // 80 * 2 + 1,) * 2, np.uint8)
     lit = cv2.morphologyEx((contrast > _LIT_CONTRAST).view(np.uint8), cv2.MORPH_OPEN, thinnest)
     insets = find_insets(small, lit)
@@ -89,26 +102,20 @@ def trace_outline(rgb: np.ndarray) -> Outline | None:
     outline = _outline_of(pieces[0], contrast, insets)
     # A black instrument or a dark fold can cut the picture in two; a second picture lies beyond a firm rim.
     for piece in pieces[1:4]:
-        if cv2.contourArea(piece) > 0.01 * lit.size and _faces_darkness(outline, piece, lit):
+        if cv2.contourArea(piece) > 0.01 * lit.size and _is_same_picture(outline, piece):
             outline = _outline_of(np.concatenate([outline.hull[:, None], piece]), contrast, insets)
     return outline
 
 
-def _faces_darkness(outline: Outline, piece: np.ndarray, lit: np.ndarray) -> bool:
-    """Whether `piece` is more of the same picture: no upright rectangle, and within one smooth hull with it."""
+def _is_same_picture(outline: Outline, piece: np.ndarray) -> bool:
+    """Whether `piece` is no upright rectangle, and either no firm rim or only a narrow band parts it from the rest."""
     _, _, width, height = cv2.boundingRect(piece)
-    if cv2.contourArea(cv2.convexHull(piece)) > 0.9 * (width - 1) * (height - 1):
+    area = cv2.contourArea(cv2.convexHull(piece))
+    if area > 0.9 * (width - 1) * (height - 1):
         return False
     both = outline.including(piece[:, 0])
-    parts = cv2.contourArea(outline.hull) + cv2.contourArea(cv2.convexHull(piece))
-    gap = cv2.contourArea(both.hull) - parts
-    return gap < 0.02 * lit.size or not outline.denies(both.core()) or _is_sliced(outline, piece, gap)
-
-
-def _is_sliced(outline: Outline, piece: np.ndarray, gap: float) -> bool:
-    """The two sides of a slice hold their facing edges parallel, so the gap between their hulls is a narrow band."""
-    length = max(cv2.minAreaRect(piece)[1])
-    return gap < 0.25 * length**2 and gap < 0.3 * cv2.contourArea(outline.including(piece[:, 0]).hull)
+    gap = both.area - outline.area - area
+    return gap < min(0.25 * max(cv2.minAreaRect(piece)[1]) ** 2, 0.3 * both.area) or not outline.denies(both.core())
 
 
 def _outline_of(points: np.ndarray, contrast: np.ndarray, insets: tuple[Box, ...]) -> Outline:
@@ -123,24 +130,34 @@ def _outline_of(points: np.ndarray, contrast: np.ndarray, insets: tuple[Box, ...
     return Outline(shape, hull, rim[brightest_near[rim[:, 1], rim[:, 0]] > _FIRM_CONTRAST], insets)
 
 
-def strongest_channel(image: np.ndarray) -> np.ndarray:
+def _strongest_channel(image: np.ndarray) -> np.ndarray:
     red, green, blue = cv2.split(image)
     return cv2.max(cv2.max(red, green), blue)
 
 
-def _contrast_with_border(rgb: np.ndarray) -> np.ndarray:
-    """How far each pixel is from the screen's background, which is found along the frame's edges."""
+def _edge_band(rgb: np.ndarray) -> np.ndarray:
+    """(n, 1, 3) pixels from along the frame's edges, where the screen's background shows if there is any."""
     reach = max(1, min(rgb.shape[:2]) // 25)
-    edges = (rgb[:reach, ::2], rgb[-reach:, ::2], rgb[::2, :reach], rgb[::2, -reach:])
-    band = np.concatenate([edge.reshape(-1, 1, 3) for edge in edges])
-    colour = np.median(band[::7, 0], axis=0)
-    if (
-        colour.max() > _DARKEST_BORDER
-        and np.mean(strongest_channel(cv2.absdiff(band, np.full_like(band, colour))) <= 2) > 0.6
-    ):
-        return strongest_channel(cv2.absdiff(rgb, np.full_like(rgb, colour)))
-    counts = np.bincount(strongest_channel(band).ravel(), minlength=256)[: _DARKEST_BORDER + 1]
+    edges = (rgb[:reach, ::4], rgb[-reach:, ::4], rgb[::4, :reach], rgb[::4, -reach:])
+    return np.concatenate([edge.reshape(-1, 1, 3) for edge in edges])
+
+
+def _painted_surround(band: np.ndarray) -> np.ndarray | None:
+    """The colour of a background that is not black."""
+    some = band[::7]
+    colour = np.sort(some[:, 0], axis=0)[len(some) // 2]
+    if colour.max() <= _DARKEST_BORDER or reddish_share(colour[None]):
+        return None
+    return colour if np.mean(_strongest_channel(cv2.absdiff(some, np.full_like(some, colour))) <= 2) > 0.6 else None
+
+
+def _black_level(band: np.ndarray) -> int:
+    counts = np.bincount(_strongest_channel(band).ravel(), minlength=256)[: _DARKEST_BORDER + 1]
     # Black bars may lie round a grey surround, so take the lightest level that is common.
     common = np.flatnonzero(counts > max(0.1 * counts.sum(), 0.02 * len(band)))
-    level = int(common[-1]) if len(common) else 0
-    return np.maximum(strongest_channel(rgb), level) - np.uint8(level)
+    return int(common[-1]) if len(common) else 0
+
+
+def reddish_share(pixels: np.ndarray) -> float:
+    """Of (n, 3) pixels. Blood makes all tissue redder than green, even through smoke; rooms and menus are not."""
+    return float(np.mean(pixels[:, 0] > 1.06 * pixels[:, 1] + 2))

@@ -13,7 +13,7 @@ import numpy as np
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.images import read_image, write_image
 from sim2real_endo.datasets.lens import resize
-from sim2real_endo.datasets.manifests import MANIFEST, empty_folder, refuse_nesting, start_folder
+from sim2real_endo.datasets.manifests import MANIFEST, refuse_nesting, start_folder
 from sim2real_endo.datasets.parallel import IN_FLIGHT, THREADS
 from sim2real_endo.datasets.pictures import overlay_depth, overlay_mask, usual_range
 from sim2real_endo.datasets.predictions_reader import SOURCE_FILE, VIDEO_FILE, Kind, overlay_path, prediction_path
@@ -21,7 +21,7 @@ from sim2real_endo.datasets.video_writer import VideoWriter, video_size
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import write_json
+from sim2real_endo.storage import clear_folder, write_json
 
 _METRIC_STEP_MM = 0.01
 # The first frame's median becomes this value: steps of 0.05 % there, and room for 32 times as far.
@@ -59,7 +59,7 @@ class PredictionsWriter:
         self.folder, self._frames, self._kind, self._progress = folder, frames, kind, progress
         self.manifest = start_folder(folder, "predictions", plan, overwrite)
         if self.manifest.get("mixed_steps"):
-            empty_folder(folder)
+            clear_folder(folder, keeping={MANIFEST})
             self._record(mixed_steps=False)
         write_json(folder / SOURCE_FILE, {"format_version": 1, "input": str(frames.path)})
         self._done = np.array([prediction_path(folder, kind, name).is_file() for name in frames.names])
@@ -92,7 +92,7 @@ class PredictionsWriter:
     def write(self, frame: Frame, prediction: np.ndarray) -> None:
         """Take a network's square output for the next frame: depth, a mask or its probability, or RGB."""
         prediction = self._in_steps(frame, prediction) if self._kind == "depth" else prediction.copy()
-        work = self._pool.submit(self._store, frame, prediction)
+        work: Future = self._pool.submit(self._store, frame, prediction)
         if video := self._video:
             time_s = self._time_s(frame.index)
             self._pending.append(self._encoder.submit(lambda: video.write(work.result(), time_s)))
@@ -157,7 +157,7 @@ class PredictionsWriter:
         names = self._frames.names
         step = self.manifest.get("depth_step")
         if self.manifest.get("mixed_steps"):
-            finer = np.flatnonzero(self._done & (self._steps < step))
+            finer = np.flatnonzero(self._done & (self._steps < step)).tolist()
             self._progress.stage("Bringing depth to one scale", len(finer))
             for index in finer:
                 path = prediction_path(self.folder, "depth", names[index])

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_endo.datasets.burnt_in_text import erase_text
+from sim2real_endo.datasets.burnt_in_text import TextEraser
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.images import CorruptFrame
-from sim2real_endo.datasets.lens_finder import SAMPLES, LensFinder, given_lens
+from sim2real_endo.datasets.lens_finder import LensFinder, given_lens
+from sim2real_endo.datasets.outline import trace_outline
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.progress import Progress
 
-_FINDERS_KEPT = 256
+_SAMPLES = 16
+_STUDIES_KEPT = 64
 
 
 def spread_evenly(indices: Sequence[int], count: int) -> list[int]:
@@ -29,8 +31,8 @@ class RealFrames(Frames):
 
     def __init__(self, path: Path, options: FrameOptions, progress: Progress) -> None:
         super().__init__(path, options, progress)
-        self._finders: dict[str, LensFinder] = {}
-        self._finder_lock = threading.Lock()
+        self._studies: dict[str, tuple[LensFinder, TextEraser]] = {}
+        self._study_lock = threading.Lock()
 
     @abstractmethod
     def _screen(self, index: int) -> np.ndarray:
@@ -40,26 +42,31 @@ class RealFrames(Frames):
         return range(len(self))
 
     def _samples(self, group: str) -> Iterator[np.ndarray]:
-        for index in spread_evenly(self._sample_from(group), SAMPLES):
+        for index in spread_evenly(self._sample_from(group), _SAMPLES):
             with suppress(CorruptFrame):
                 yield self._screen(index)
 
-    def _finder(self, group: str) -> LensFinder:
-        with self._finder_lock:
-            if group not in self._finders:
-                if len(self._finders) == _FINDERS_KEPT:
-                    del self._finders[next(iter(self._finders))]
-                self._finders[group] = LensFinder(
-                    self._samples(group), one_recording=self.one_recording, pixel_aspect=self.pixel_aspect
-                )
-            return self._finders[group]
+    def _study(self, group: str) -> tuple[LensFinder, TextEraser]:
+        """What samples of a group's frames show of its screen."""
+        with self._study_lock:
+            if group not in self._studies:
+                if len(self._studies) == _STUDIES_KEPT:
+                    del self._studies[next(iter(self._studies))]
+                outlines, eraser = [], TextEraser()
+                for screen in self._samples(group):
+                    outlines.append(trace_outline(screen))
+                    eraser.learn(screen)
+                finder = LensFinder(outlines, one_recording=self.one_recording, pixel_aspect=self.pixel_aspect)
+                self._studies[group] = finder, eraser
+            return self._studies[group]
 
     def _frame(self, index: int, screen: np.ndarray) -> Frame:
+        group = self.groups[index]
         if self.options.crop or not self.options.find_lens:
             lens = given_lens(screen.shape[:2], self.options.crop, self.pixel_aspect)
         else:
-            lens = self._finder(self.groups[index]).find(screen)
+            lens = self._study(group)[0].find(screen)
         rgb = lens.blank(screen)
         if self.options.erase_text:
-            rgb = erase_text(rgb, lens)
-        return Frame(index, self.names[index], self.groups[index], rgb, lens)
+            rgb = self._study(group)[1].erase(rgb, lens)
+        return Frame(index, self.names[index], group, rgb, lens)

@@ -10,6 +10,7 @@ import numpy as np
 
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.lens import box_slices, resize
+from sim2real_endo.datasets.outline import reddish_share
 from sim2real_endo.progress import SILENT, Progress
 
 _SIDE = 32
@@ -66,11 +67,9 @@ def _fault(thumbnail: np.ndarray, inside: np.ndarray) -> str | None:
     value = pixels.max(axis=1)
     if np.mean((value > 20) & (pixels.min(axis=1) < 245)) < 0.1 or pixels.std(axis=0).max() < 2.5:
         return "blank"
-    red, green, blue = pixels[value > 20].T
-    if np.abs(red - green).max() < 2 and np.abs(red - blue).max() < 2:
-        return None  # A grey recording has no colour to judge by.
-    # Blood makes all tissue redder than it is green, even through smoke. Rooms, drapes and test cards are not.
-    return "out-of-body" if np.mean(red > 1.06 * green + 2) < 0.2 else None
+    lit = pixels[value > 20]
+    # A grey recording has no colour to judge by.
+    return "out-of-body" if np.ptp(lit, axis=1).max() > 2 and reddish_share(lit) < 0.2 else None
 
 
 def select_for_training(

@@ -23,7 +23,7 @@ _ACCEPTED = (
     "Give a video (MP4, AVI, MOV, MKV, MPG, MTS, WMV), images (PNG, JPEG, TIFF, BMP), a Slicer sequence "
     "(.seq.nrrd, .seq.mha) or a folder of those."
 )
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_PASSED_OVER = {"preview.png", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
 def open_frames(path: Path | str, options: FrameOptions | None = None, progress: Progress = SILENT) -> Frames:
@@ -48,7 +48,8 @@ def _open_folder(folder: Path, options: FrameOptions, progress: Progress) -> Fra
         return DatasetFrames(folder, options, progress)
     if kind not in (None, "export"):
         raise UserError(f"{folder} holds results, not frames. Give the input that they were made from.")
-    images, recordings = [], []
+    images: list[str] = []
+    recordings: list[str] = []
     for name in _walk(folder, "", set()):
         (images if os.path.splitext(name)[1].lower() in LABEL_ENDINGS else recordings).append(name)
         check_count(len(images) // 3, folder)  # Each frame may have a mask and a depth map.
@@ -71,26 +72,25 @@ def _walk(folder: Path, prefix: str, seen: set[Path]) -> Iterator[str]:
     if (real := folder.resolve()) in seen:
         return
     seen.add(real)
+    subfolders = []
     with os.scandir(folder) as listing:
-        subfolders = []
         for entry in listing:
-            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+            if entry.name.startswith(".") or entry.name in _PASSED_OVER:
                 continue
-            name = entry.name.lower()
             if entry.is_dir():
                 subfolders.append(entry.name)
-            elif os.path.splitext(name)[1] in _FILE_ENDINGS or (name.endswith(SEQUENCE_ENDINGS) and _is_sequence(name)):
+            elif _holds_frames(entry.name.lower()):
                 yield prefix + entry.name
     for name in sorted(subfolders):
-        inner = folder / name
-        if format_of(inner) == "dataset":
+        kind = format_of(folder / name)
+        if kind == "dataset":
             yield prefix + name
-        elif format_of(inner) in (None, "export") and not (inner / "events.jsonl").is_file():
-            yield from _walk(inner, f"{prefix}{name}/", seen)
+        elif kind in (None, "export") and not (folder / name / "events.jsonl").is_file():
+            yield from _walk(folder / name, f"{prefix}{name}/", seen)
 
 
-_FILE_ENDINGS = LABEL_ENDINGS | VIDEO_ENDINGS
-
-
-def _is_sequence(name: str) -> bool:
-    return ".seq." in name or ".igs." in name
+def _holds_frames(name: str) -> bool:
+    stem, ending = os.path.splitext(name)
+    if ending in SEQUENCE_ENDINGS:
+        return stem.endswith((".seq", ".igs"))  # Others are volumes.
+    return ending in LABEL_ENDINGS or ending in VIDEO_ENDINGS

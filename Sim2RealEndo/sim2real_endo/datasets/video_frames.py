@@ -137,4 +137,5 @@ class VideoFrames(RealFrames):
             # The two fields show different moments. Keep the upper one, and fill the lines between.
             rgb = rgb.copy()
             rgb[1:-1:2] = cv2.addWeighted(rgb[:-2:2], 0.5, rgb[2::2], 0.5, 0)
+            rgb[-1] = rgb[(len(rgb) - 1) // 2 * 2]
         return np.ascontiguousarray(np.rot90(rgb, self._quarter_turns))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import av
 import numpy as np
@@ -22,6 +23,7 @@ VIDEO_ENDINGS = frozenset(
 # Only these, so that a playlist with a video's ending cannot lead FFmpeg to other files or to the network.
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,h264,hevc,m4v"
 _PROBED_FRAMES = 20
+_ASF_FILE_PROPERTIES = UUID("8CABDCA1-A947-11CF-8EE4-00C00C205365").bytes_le
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class VideoIndex:
 
 
 def _content_key(frame: av.VideoFrame) -> int:
-    plane = frame.planes[0]
+    plane: Any = frame.planes[0]
     rows = np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size].reshape(plane.height, -1)
     pixels = np.ascontiguousarray(rows[:, : frame.width])
     return zlib.crc32(pixels.data) << 31 ^ zlib.adler32(pixels[::4].tobytes())
@@ -57,7 +59,7 @@ def open_video(path: Path) -> tuple[Any, Any]:
         raise UserError(
             f"{path} cannot be opened as a video ({error.strerror}). It may be damaged or cut short: copy it again."
         ) from None
-    stream = container.streams.best("video")
+    stream: Any = container.streams.best("video")
     if stream is None or stream.codec_context is None:
         container.close()
         raise UserError(f"{path} holds no video that can be decoded. Convert it to H.264 in an MP4 file.")
@@ -129,15 +131,24 @@ def _scan(container: Any, stream: Any, path: Path) -> tuple[np.ndarray, np.ndarr
             if packet.is_keyframe:
                 key_stamps.append(stamp)
     found_s = max((float(end * container.streams[source].time_base) for source, end in ends.items()), default=0)
-    stated_s = (container.duration or 0) / av.time_base
+    stated_s = 0.0  # Where a header states no length, FFmpeg's is an estimate.
     if container.format.name == "avi":
         stated_s = float(stream.frames * stream.time_base)
-    if "mp4" in container.format.name and count >= stream.frames > 0:
-        stated_s = 0  # Every listed frame is here, however long the last one is shown.
+    elif "matroska" in container.format.name or ("mp4" in container.format.name and not 0 < stream.frames <= count):
+        stated_s = (container.duration or 0) / av.time_base
+    elif container.format.name == "asf" and _asf_size(path) > path.stat().st_size:
+        return np.array(stamps), np.array(key_stamps), "it is smaller than its header says"
     shortfall = "it ends in the middle of a frame" if cut else ""
     if stated_s - found_s > max(0.2, 3 * found_s / max(count, 1)):
         shortfall = f"it should last {stated_s:,.1f} s, but ends after {found_s:,.1f} s"
     return np.array(stamps), np.array(key_stamps), shortfall
+
+
+def _asf_size(path: Path) -> int:
+    """The size that a WMV file's header states, which FFmpeg does not pass on."""
+    with path.open("rb") as file:
+        properties = file.read(1 << 16).partition(_ASF_FILE_PROPERTIES)[2]
+    return int.from_bytes(properties[24:32], "little")
 
 
 def _shown_stamps(path: Path, stamps: np.ndarray) -> np.ndarray | None:
