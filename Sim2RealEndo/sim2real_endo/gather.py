@@ -20,6 +20,7 @@ from sim2real_endo.storage import check_output, staged_folder, write_json
 CONTENTS = "gathered.json"
 WHEELS = "wheels"
 WEIGHTS_FOLDER = "weights"
+_BUILDER = "hatchling"  # pip needs it to install this project from a copy.
 
 
 def gather(options: GatherOptions, progress: Progress = SILENT) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def gather(options: GatherOptions, progress: Progress = SILENT) -> dict[str, Any
     with staged_folder(options.out, overwrite=options.overwrite, marker=CONTENTS) as folder:
         save_weights(folder / WEIGHTS_FOLDER, weights, progress)
         progress.stage("Gathering packages")
-        specifiers = [requirement.specifier for requirement in wanted]
+        specifiers = [*(requirement.specifier for requirement in wanted), _BUILDER]
         if options.torch_index and "train" in groups:
             torch = [specifier for specifier in specifiers if specifier.startswith("torch")]
             _download(folder / WHEELS, ["--index-url", options.torch_index, *torch], progress)
