@@ -101,6 +101,14 @@ class Task:
     def forget(self, listener: Callable[["Task"], None]) -> None:
         self._listeners = [other for other in self._listeners if other != listener]
 
+    @classmethod
+    def abandonAll(cls) -> None:
+        """Let every action clean up now, so that quitting leaves no worker and no copy of a scan behind."""
+        for task in cls._running:
+            task._timer.stop()
+            if not task._stepping:
+                task._steps.close()
+
     def _tick(self) -> None:
         if self._stepping or not self.active:  # Some of Slicer's calls run the event loop.
             return
@@ -131,6 +139,9 @@ class Task:
             self.state, self.error = "stopped", stop
         except Exception as error:
             self.state, self.error, self.message = "failed", error, reportFailure(error)
+
+
+slicer.app.connect("aboutToQuit()", Task.abandonAll)
 
 
 def inThread(name: str, function: Callable[..., Result], *arguments: Any) -> Steps[Result]:

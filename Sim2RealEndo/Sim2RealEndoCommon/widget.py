@@ -37,7 +37,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._forms: list[OptionsForm] = []
         self._selectors: dict[str, Any] = {}
         self._statusAreas: list[StatusArea] = []
-        self._refreshing = True
+        self.refreshing = True
         super().__init__(parent)
 
     def build(self) -> None:
@@ -59,12 +59,12 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         for event in (scene.EndBatchProcessEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self.update)
         self.addObserver(scene, scene.EndCloseEvent, self._onSceneClosed)
-        self._refreshing = False
+        self.refreshing = False
         self.update()
 
     def cleanup(self) -> None:
         self.removeObservers()
-        self._refreshing = True
+        self.refreshing = True
         for area in self._statusAreas:
             area.release()
 
@@ -73,9 +73,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             area.say("")
 
     def update(self, *_event: Any) -> None:
-        if self._refreshing or slicer.mrmlScene.IsBatchProcessing():
+        if self.refreshing or slicer.mrmlScene.IsBatchProcessing():
             return
-        self._refreshing = True
+        self.refreshing = True
         try:
             parameters = self.logic.getParameterNode()
             if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update):
@@ -89,7 +89,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 form.refresh()
             self.refresh()
         finally:
-            self._refreshing = False
+            self.refreshing = False
 
     def section(self, title: str = "", collapsed: bool = False, parentLayout: Any = None) -> Any:
         """Add a form layout, under a collapsible heading if it has a title."""
@@ -172,7 +172,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         return selector
 
     def _onSelected(self, role: str, node: Any) -> None:
-        if not self._refreshing and not slicer.mrmlScene.IsBatchProcessing():
+        if not self.refreshing and not slicer.mrmlScene.IsBatchProcessing():
             self.logic.setNode(role, node)
             self.update()
 

@@ -114,3 +114,7 @@ def runJob(
         except UserError as error:
             logging.debug("%s\n%s", error, job.log_tail())
             raise
+        except GeneratorExit:  # Slicer is quitting.
+            job.kill()
+            job.wait(_GRACE_S)
+            raise

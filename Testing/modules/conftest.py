@@ -6,9 +6,11 @@ Those files import `slicer` and `qt` and never pytest. Their tests may take any 
 import ast
 import inspect
 import types
+from pathlib import Path
 
 import pytest
 
+import sim2real_endo
 from slicer_host.launch import RunningSlicer, display
 
 
@@ -67,3 +69,21 @@ def pytest_pycollect_makemodule(module_path, parent):
 def pytest_collect_file(file_path, parent):
     # pytest makes a module by itself of a file that is named on the command line.
     return None if parent.session.isinitpath(file_path) else pytest_pycollect_makemodule(file_path, parent)
+
+
+@pytest.fixture(scope="session")
+def phantom_scan(tmp_path_factory):
+    """A small phantom's ct.nrrd, with the folder `truth` beside it."""
+    out = tmp_path_factory.mktemp("phantom") / "phantom"
+    sim2real_endo.run(sim2real_endo.PhantomOptions(out=out, quick=True))
+    return out / "ct.nrrd"
+
+
+@pytest.fixture(scope="session")
+def colon_scene(tmp_path_factory, headless_slicer, phantom_scan):
+    """A .mrb with the phantom and its colon."""
+    path = tmp_path_factory.mktemp("scene") / "colon.mrb"
+    headless_slicer.call(
+        Path(__file__).with_name("headless_colon.py"), "save_colon_scene", scan=phantom_scan, path=path
+    )
+    return path

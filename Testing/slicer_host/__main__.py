@@ -6,6 +6,8 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from PySide6 import QtCore
+
 HOME_VARIABLE = "SLICER_HOST_HOME"
 SWITCHES = {"--no-main-window", "--no-splash", "--testing", "--ignore-slicerrc", "--exit-after-startup"}
 ANSWERED_BY_SLICER = {"--help", "-h", "--version", "--home"}
@@ -55,9 +57,10 @@ def run(flags, rest, home):
     finally:
         sys.stdout.flush()
     if application._exit_status is not None:
-        status = application._exit_status
-    elif not (testing or "-c" in flags or "--exit-after-startup" in flags):
-        status = application.exec()
+        QtCore.QTimer.singleShot(0, lambda: application.exit(application._exit_status))
+    elif testing or "-c" in flags or "--exit-after-startup" in flags:
+        QtCore.QTimer.singleShot(0, lambda: application.exit(status))
+    status = application.exec()
     application._modules._unload()
     return status
 

@@ -138,13 +138,13 @@ class Wrapper(metaclass=WrapperType):
     def _property(self, name):
         if not isinstance(self._native, QtCore.QObject) or name == "singleShot":
             return None
-        meta = self._native.metaObject()
+        meta = type(self._native).staticMetaObject
         index = meta.indexOfProperty("objectName" if name == "name" else name)
         return meta.property(index) if index >= 0 else None
 
     def _signals(self):
         """Signatures as Slicer spells them, and as the native object does."""
-        meta = self._native.metaObject()
+        meta = type(self._native).staticMetaObject
         methods = (meta.method(index) for index in range(meta.methodCount()))
         own = [m.methodSignature().data().decode() for m in methods if m.methodType() == m.MethodType.Signal]
         return {name: name for name in own} | getattr(self._native, "_signatures", {})
@@ -158,7 +158,7 @@ class Wrapper(metaclass=WrapperType):
                     return wrap(method())
             return wrap(self._native.property(declared.name()))
         if name == "className":
-            return self._native.metaObject().className
+            return type(self._native).staticMetaObject.className
         member = getattr(self._native, "exec" if name == "exec_" else name)
         if isinstance(member, QtCore.SignalInstance):
             return BoundSignal(self, next(known for known in self._signals() if known.startswith(f"{name}(")))

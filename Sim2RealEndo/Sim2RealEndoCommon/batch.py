@@ -1,0 +1,44 @@
+"""What batch.py runs."""
+
+import os
+import subprocess
+import sys
+
+from sim2real_endo.consent import CONSENT_VARIABLE
+from sim2real_endo.errors import UserError
+from sim2real_endo.failures import explain
+from sim2real_endo.jobs.job import worker_environment
+from Sim2RealEndoCommon import installer
+from Sim2RealEndoCommon.tasks import Task
+from Sim2RealEndoCommon.workers import Interpreter, learningInterpreter, slicerInterpreter
+
+# The others may need PyTorch, and so run under the interpreter that is set for learning.
+_WITHOUT_LEARNING = ("phantom", "segment", "render", "frames", "cohort", "coverage")
+
+
+def runCommandLine(arguments: list[str]) -> int:
+    """Run a command in a process of its own, as the modules do, and return its exit status."""
+    try:
+        command = next((argument for argument in arguments if argument != "--yes"), "--help")
+        interpreter = slicerInterpreter() if command in _WITHOUT_LEARNING else learningInterpreter()
+        if interpreter.isSlicers and not {"--help", "--version", "doctor"} & {command, *arguments}:
+            _installMissing(agreed="--yes" in arguments or os.environ.get(CONSENT_VARIABLE) == "1")
+        return _relay(interpreter, arguments)
+    except Exception as error:
+        print(f"Error: {explain(error)}", file=sys.stderr)
+        return 1
+
+
+def _installMissing(agreed: bool) -> None:
+    if missing := installer.missingPackages():
+        if not agreed:
+            raise UserError(f"Slicer's Python lacks {', '.join(missing)}. Add --yes to install them from pypi.org.")
+        Task(installer.install(missing), needsScene=False).wait()
+
+
+def _relay(interpreter: Interpreter, arguments: list[str]) -> int:
+    return subprocess.run(
+        [interpreter.path, "-P", "-m", "sim2real_endo", *arguments],
+        env=worker_environment(interpreter.environment),
+        stdin=subprocess.DEVNULL,
+    ).returncode

@@ -1,0 +1,115 @@
+"""A colon in the scene. Its surface node refers to the rest, so it survives saving and needs no folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from sim2real_endo.errors import UserError
+from sim2real_endo.storage import write_json
+from Sim2RealEndoCommon.coordinates import flipped, flippedPoints, nodeToWorld
+
+# These names are stored in users' scenes.
+REPORT = "Sim2RealEndo.Report"
+VOLUME = "Sim2RealEndo.Volume"
+SEGMENTATION = "Sim2RealEndo.Segmentation"
+CENTERLINE = "Sim2RealEndo.Centerline"
+LUMEN, SHELL = "Lumen", "Shell"
+
+
+def _filtered(mesh: Any, algorithm: Any) -> Any:
+    algorithm.SetInputData(mesh)
+    algorithm.Update()
+    return algorithm.GetOutput()
+
+
+def _transformed(mesh: Any, transform: Any) -> Any:
+    mover = vtk.vtkTransformPolyDataFilter()
+    mover.SetTransform(transform)
+    return _filtered(mesh, mover)
+
+
+def movedMesh(mesh: Any, matrix: np.ndarray) -> Any:
+    """A moved copy. A mirror would turn a surface inside out, so its triangles are turned back."""
+    transform = vtk.vtkTransform()
+    transform.SetMatrix(matrix.ravel())
+    moved = _transformed(mesh, transform)
+    return _filtered(moved, vtk.vtkReverseSense()) if np.linalg.det(matrix) < 0 else moved
+
+
+@dataclass(frozen=True)
+class Colon:
+    """`volume` and `segmentation` are None, and `centerlines` is shorter, if the user has deleted them."""
+
+    surface: Any
+
+    @classmethod
+    def of(cls, volume: Any) -> "Colon | None":
+        """The latest that was found in a scan."""
+        models = slicer.util.getNodesByClass("vtkMRMLModelNode") if volume else ()
+        return next((cls(model) for model in reversed(models) if model.GetNodeReference(VOLUME) == volume), None)
+
+    @property
+    def volume(self) -> Any:
+        return self.surface.GetNodeReference(VOLUME)
+
+    @property
+    def segmentation(self) -> Any:
+        return self.surface.GetNodeReference(SEGMENTATION)
+
+    @property
+    def centerlines(self) -> list[Any]:
+        """One curve for each piece, rectum first."""
+        count = self.surface.GetNumberOfNodeReferences(CENTERLINE)
+        return [curve for index in range(count) if (curve := self.surface.GetNthNodeReference(CENTERLINE, index))]
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What `segment` wrote to report.json."""
+        return json.loads(self.surface.GetAttribute(REPORT))
+
+    @property
+    def lengthMm(self) -> float:
+        """Of the centerlines as they are now."""
+        return sum(curve.GetCurveLengthWorld() for curve in self.centerlines)
+
+    def worldMesh(self) -> Any:
+        """The surface where the views show it, in LPS."""
+        mesh = self.surface.GetPolyData()
+        if mesh is None or mesh.GetNumberOfPolys() == 0:
+            raise UserError(_("The colon's surface is empty. Find the colon again in Colon Mesh Builder."))
+        toWorld = nodeToWorld(self.surface)
+        if toWorld is not None:
+            return movedMesh(mesh, flipped(toWorld))
+        warp = vtk.vtkGeneralTransform()
+        self.surface.GetParentTransformNode().GetTransformToWorld(warp)
+        return movedMesh(_transformed(mesh, warp), flipped(np.eye(4)))
+
+    def write(self, folder: Path) -> None:
+        """Write what `render` and `coverage` read of a COLON folder, with the user's edits and transforms."""
+        folder.mkdir(exist_ok=True)
+        writer = vtk.vtkXMLPolyDataWriter()
+        writer.SetInputData(self.worldMesh())
+        writer.SetFileName(str(folder / "surface.vtp"))
+        writer.SetCompressorTypeToNone()
+        writer.EncodeAppendedDataOff()
+        if not writer.Write():
+            raise UserError(_("Could not write to {folder}. Make room on its disk.").format(folder=folder))
+        writeCurves(folder / "centerline.mrk.json", self.centerlines)
+        write_json(folder / "report.json", self.report)
+
+
+def worldPoints(markups: Any) -> np.ndarray:
+    """The control points where the views show them, in LPS."""
+    return flippedPoints(slicer.util.arrayFromMarkupsControlPoints(markups, world=True))
+
+
+def writeCurves(path: Path, curves: list[Any]) -> None:
+    lists = ([{"position": point} for point in worldPoints(curve).tolist()] for curve in curves)
+    markups = [{"type": "Curve", "coordinateSystem": "LPS", "controlPoints": points} for points in lists]
+    write_json(path, {"markups": markups})

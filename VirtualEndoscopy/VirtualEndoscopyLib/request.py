@@ -1,0 +1,138 @@
+"""What the scene and the settings ask the renderer for. The live view and the export both go through it."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from sim2real_endo.errors import UserError
+from sim2real_endo.options.base import settings_of
+from sim2real_endo.options.render import RenderOptions, SimulationOptions
+from Sim2RealEndoCommon.colons import REPORT, Colon, worldPoints, writeCurves
+from VirtualEndoscopyLib.recordings import RECORDING, recordedPoses
+from VirtualEndoscopyLib.track import Track
+
+LIVE_WIDTH_PX = 256
+_NOT_YET_KNOWN = Path("unknown")
+_PATH_OPTIONS = ("scene", "preset", "seed", "wobble", "polyps", "path_file")
+
+
+def _state(node: Any) -> tuple[Any, ...]:
+    """Something that changes whenever the node's shape or place does."""
+    if node.IsA("vtkMRMLMarkupsNode"):
+        return node.GetID(), worldPoints(node).tobytes()
+    if node.IsA("vtkMRMLTextNode"):
+        return node.GetID(), hash(node.GetText())
+    bounds = [0.0] * 6
+    node.GetRASBounds(bounds)
+    return node.GetID(), node.GetPolyData() and node.GetPolyData().GetMeshMTime(), tuple(bounds)
+
+
+@dataclass(frozen=True)
+class Request:
+    colon: Colon | None
+    pathNode: Any
+    options: RenderOptions
+    """Without the folders, which are known only once it has been written."""
+    shape: tuple[Any, ...]
+    route: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, surface: Any, pathNode: Any, values: dict[str, Any]) -> "Request":
+        if values["scene"] == "laparoscopy":
+            return cls(None, None, RenderOptions.from_dict(values | {"colon": None, "out": _NOT_YET_KNOWN}), (), ())
+        if surface is None or not surface.GetAttribute(REPORT):
+            raise UserError(_("There is no colon to fly through. Find one in Colon Mesh Builder first."))
+        colon = Colon(surface)
+        if not colon.centerlines:
+            raise UserError(_("This colon's centerline has been deleted. Find the colon again in Colon Mesh Builder."))
+        if pathNode and values["path_file"]:
+            raise UserError(_("There is both a path in the scene and a path file. Clear one of them."))
+        options = RenderOptions.from_dict(values | {"colon": _NOT_YET_KNOWN, "out": _NOT_YET_KNOWN})
+        shape = tuple(map(_state, (surface, *colon.centerlines)))
+        return cls(colon, pathNode, options, shape, _state(pathNode) if pathNode else ())
+
+    @property
+    def isRecording(self) -> bool:
+        return bool(self.pathNode and self.pathNode.GetAttribute(RECORDING))
+
+    @property
+    def view(self) -> tuple[Any, ...]:
+        """All that the live view depends on."""
+        return self.shape, self.route, self.liveOptions(_NOT_YET_KNOWN)
+
+    @property
+    def path(self) -> tuple[Any, ...]:
+        """All that the live view's path depends on."""
+        return self.shape, self.route, [getattr(self.options, name) for name in _PATH_OPTIONS]
+
+    def _pathFile(self, folder: Path) -> Path | None:
+        if self.pathNode is None:
+            return self.options.path_file
+        return folder / ("flight.json" if self.isRecording else "path.mrk.json")
+
+    def write(self, folder: Path, withColon: bool = True) -> None:
+        if self.colon is None:
+            return
+        if withColon:
+            self.colon.write(folder)
+        if self.isRecording:
+            from sim2real_endo.endoscope.path_files import write_flight
+
+            write_flight(folder / "flight.json", recordedPoses(self.pathNode, self.colon.surface))
+        elif self.pathNode:
+            writeCurves(folder / "path.mrk.json", [self.pathNode])
+
+    def renderOptions(self, folder: Path, out: Path) -> RenderOptions:
+        colon = folder if self.colon else None
+        return dataclasses.replace(self.options, colon=colon, out=out, path_file=self._pathFile(folder))
+
+    def liveOptions(self, folder: Path) -> SimulationOptions:
+        """One continuous flight with one look, no wider than the processor can keep up with."""
+        values = {setting.name: getattr(self.options, setting.name) for setting in settings_of(SimulationOptions)}
+        width = min(self.options.size, LIVE_WIDTH_PX)
+        height = self.options.height and max(16, round(self.options.height * width / self.options.size))
+        fixed = {"path": "flight", "frames": None, "frames_per_look": None, "empty_share": 0.0}
+        return SimulationOptions.from_dict(
+            values | fixed | {"size": width, "height": height, "path_file": self._pathFile(folder)}
+        )
+
+    def frameCount(self) -> int:
+        if self.colon and self.isRecording and not self.options.frames:
+            return len(recordedPoses(self.pathNode, self.colon.surface))
+        return self.options.frame_count
+
+    def estimateBytes(self) -> int:
+        from sim2real_endo.endoscope.export import estimate_bytes
+
+        return estimate_bytes(dataclasses.replace(self.options, frames=self.frameCount()))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    request: Request
+    simulator: Any
+    track: Track
+
+
+def simulate(request: Request, folder: Path, earlier: Simulation | None) -> Simulation:
+    """Build the renderer and its path from what `request.write` wrote, reusing what is unchanged. For a thread."""
+    from sim2real_endo.endoscope.simulator import Simulator
+
+    from sim2real_endo.colon.store import load_geometry
+
+    options = request.liveOptions(folder)
+    if earlier and earlier.request.shape == request.shape:
+        simulator = earlier.simulator.with_options(options)
+    else:
+        simulator = Simulator(load_geometry(folder) if request.colon else None, options)
+    if earlier and earlier.request.path == request.path:
+        track = earlier.track
+    elif request.colon and not (request.isRecording or request.options.path_file):
+        track = Track.wayIn(simulator.flight)
+    else:
+        track = Track.asFlown(simulator.flight)
+    simulator.render(track.poses[0])  # The first frame fills caches, which would hold up the window.
+    return Simulation(request, simulator, track)

@@ -1,0 +1,225 @@
+"""The panel of Virtual Endoscopy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from sim2real_endo.errors import UserError
+from Sim2RealEndoCommon import views
+from Sim2RealEndoCommon.colons import REPORT, Colon
+from Sim2RealEndoCommon.installer import missingPackages
+from Sim2RealEndoCommon.status import textLabel
+from Sim2RealEndoCommon.widget import ModuleWidget, standardIcon
+from VirtualEndoscopyLib.layout import COLOUR_VIEW, DEPTH_VIEW, LAYOUT_ID, SCAN_VIEWS, registerLayout
+from VirtualEndoscopyLib.logic import COLON, PATH, VirtualEndoscopyLogic
+from VirtualEndoscopyLib.player import Player
+from VirtualEndoscopyLib.recordings import RECORDING
+from VirtualEndoscopyLib.steering import Steering
+
+_LENS = ("lens", "field_of_view", "border", "calibration")
+_LOOK = (
+    "preset",
+    "exposure",
+    "wetness",
+    "vessels",
+    "relief",
+    "residue",
+    "polyps",
+    "noise",
+    "motion_blur",
+    "depth_of_field",
+)
+_INSTRUMENTS = ("instrument", "empty_share")
+_SETTLE_MS = 60
+
+
+class VirtualEndoscopyWidget(ModuleWidget):
+    logicType = VirtualEndoscopyLogic
+    logic: VirtualEndoscopyLogic
+
+    def build(self) -> None:
+        registerLayout()  # Start-up is long past if the extension was added to a running Slicer.
+        self.options = self.form(self.logic.settings)
+        self.exportStatus = self.statusArea()
+        self._shownPicture: Any = None
+        self._attempted: Any = None
+        self._settleTimer = qt.QTimer()
+        self._settleTimer.setSingleShot(True)
+        self._settleTimer.connect("timeout()", self.guarded(self._followChanges))
+        self._buildInputs()
+        self.player = Player(self)
+        self.logic.onFrame = self.player.onFrame
+        self.steering = Steering(self._steer, self.guarded(self.player.togglePlay))
+        self._buildExport()
+        self._buildAdvanced()
+        self.nextButton = self.button(
+            _("Next: train on these frames"),
+            _("Open the exported frames in the Sim2RealEndo module."),
+            self.onNext,
+            self.moduleIcon("Sim2RealEndo"),
+            main=True,
+        )
+        self.section().addRow(self.nextButton)
+
+    def _buildInputs(self) -> None:
+        layout = self.section()
+        self.colonSelector = self.nodeSelector(
+            COLON, ["vtkMRMLModelNode"], _("A colon from Colon Mesh Builder."), attribute=REPORT
+        )
+        layout.addRow(_("Colon:"), self.colonSelector)
+        self.options.addRows(layout, ["scene"])
+        self.pathSelector = self.nodeSelector(
+            PATH,
+            ["vtkMRMLMarkupsCurveNode", "vtkMRMLTextNode"],
+            _("Follow a recorded flight, or a curve that you have drawn, in place of the centerline."),
+            _("The centerline"),
+        )
+        self.pathSelector.addAttribute("vtkMRMLTextNode", RECORDING)
+        layout.addRow(_("Follow:"), self.pathSelector)
+        self.hint = textLabel(_("Find a colon in Colon Mesh Builder first, or choose the laparoscopy scene."))
+        layout.addRow(self.hint)
+        self.startButton = self.button(
+            _("Fly through"),
+            _("Show the endoscope's picture and depth, and fly along the path."),
+            self.onStart,
+            self.moduleIcon("VirtualEndoscopy"),
+            main=True,
+        )
+        layout.addRow(self.startButton)
+        layout.addRow(self.status.widget)
+
+    def _buildExport(self) -> None:
+        layout = self.section(_("Export training data"))
+        self.options.addRows(layout, ["frames", "path", "out"])
+        self.estimateLabel = textLabel()
+        layout.addRow(self.estimateLabel)
+        self.exportButton = self.button(
+            _("Export frames"),
+            _("Write colour, depth, poses and masks in the background. If you cancel, press again to finish."),
+            self.onExport,
+            standardIcon("SP_DialogSaveButton"),
+            status=self.exportStatus,
+        )
+        layout.addRow(self.exportButton)
+        layout.addRow(self.exportStatus.widget)
+
+    def _buildAdvanced(self) -> None:
+        layout = self.section(_("Advanced"), collapsed=True)
+        self.advanced = layout.parentWidget()
+        for title, names in ((_("Look"), ("seed", *_LOOK)), (_("Lens"), _LENS), (_("Instruments"), _INSTRUMENTS)):
+            self.options.addRows(self.section(title, collapsed=True, parentLayout=layout), names)
+        self.options.addRemainingRows(self.section(_("Path and export"), True, layout), without=["colon"])
+
+    def refresh(self) -> None:
+        needsColon = self.logic.settings["scene"] != "laparoscopy"
+        ready = not needsColon or self.logic.node(COLON) is not None
+        if self.logic.live and not ready:
+            self.logic.stop()
+        self.hint.visible = not ready
+        self.colonSelector.enabled = self.pathSelector.enabled = needsColon
+        self.startButton.enabled = ready and not self.status.busy
+        self.exportButton.enabled = ready and not self.exportStatus.busy
+        self.nextButton.enabled = self.logic.dataset is not None and not self.exportStatus.busy
+        self.estimateLabel.text = self._estimate() if ready else ""
+        self.estimateLabel.visible = ready and not self.exportStatus.busy
+        self.player.refresh()
+        if self.logic.live and self.parent.isEntered:
+            self._settleTimer.start(_SETTLE_MS)
+
+    def _estimate(self) -> str:
+        try:
+            frames, folder = self.logic.request().frameCount(), self.logic.outputFolder()
+            size = (
+                ""
+                if missingPackages()
+                else _(", about {mb:,.0f} MB,").format(mb=max(1, self.logic.estimateBytes() / 1e6))
+            )
+        except UserError as error:
+            return self.options.withLabels(str(error))
+        return _("{frames:,} frames{size} will go to {folder}").format(frames=frames, size=size, folder=folder)
+
+    def enter(self) -> None:
+        if self.logic.live:
+            self._showViews()
+        self.update()
+
+    def exit(self) -> None:
+        self.logic.pause()
+        self.steering.detach()
+
+    def cleanup(self) -> None:
+        super().cleanup()
+        self.exit()
+        self._settleTimer.stop()
+        self.logic.stop()
+
+    def _showViews(self) -> None:
+        live, surface = self.logic.live, self.logic.node(COLON)
+        if live is None or not self.parent.isEntered:
+            return
+        views.showLayout(LAYOUT_ID)
+        slicer.app.processEvents()  # The views have their sizes only after this.
+        if not live.nodes.inScene:
+            return
+        views.showPicture(COLOUR_VIEW, live.nodes.colour)
+        views.showPicture(DEPTH_VIEW, live.nodes.depth)
+        self.steering.attach([views.sliceWidget(tag).sliceView().interactor() for tag in (COLOUR_VIEW, DEPTH_VIEW)])
+        if surface and live.nodes.tip.GetDisplayVisibility():
+            views.lookAt(surface)
+            if Colon(surface).volume:
+                views.showScan(Colon(surface).volume, SCAN_VIEWS)
+        self.player.onFrame()
+        self._shownPicture = self._picture()
+
+    def _picture(self) -> Any:
+        live = self.logic.live
+        return live and (live.nodes, live.nodes.colour.GetImageData().GetDimensions())
+
+    def _followChanges(self) -> None:
+        """Bring the live view up to date, trying once for each state of the scene and the settings."""
+        if not self.logic.live or self.status.busy:
+            return
+        try:
+            wanted = self.logic.request().view
+        except UserError as error:
+            self._attempted = error
+            raise
+        if wanted != self._attempted and (self._attempted or not self.logic.isUpToDate()):
+            self._attempted = wanted
+            self.follow(self.logic.start(wait=False), self._onUpdated)
+
+    def _onUpdated(self, _live: Any) -> None:
+        self._attempted = None
+        if self._picture() != self._shownPicture:
+            self._showViews()
+
+    def _steer(self, motion: dict[str, float]) -> None:
+        if self.logic.live:
+            self.guarded(lambda: self.logic.steer(**motion))()
+
+    def start(self, then: Callable[[], None], path: Any = None) -> None:
+        def started(_live: Any) -> None:
+            self._showViews()
+            then()
+
+        if path:
+            self.logic.setNode(PATH, path)
+        self.launch(lambda: self.logic.start(wait=False), started)
+
+    def onStart(self) -> None:
+        self.start(lambda: self.player.play() if self.parent.isEntered else None)
+
+    def onExport(self) -> None:
+        self.logic.pause()
+        self.launch(
+            lambda: self.logic.exportDataset(wait=False),
+            lambda result: self.exportStatus.say(result["summary"]),
+            self.exportStatus,
+        )
+
+    def onNext(self) -> None:
+        slicer.util.selectModule("Sim2RealEndo")
+        slicer.util.getModuleWidget("Sim2RealEndo").useDataset(self.logic.dataset)
