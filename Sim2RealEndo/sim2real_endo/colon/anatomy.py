@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from sim2real_endo.colon.body import Body
-from sim2real_endo.colon.branches import pelvic_floor_mm
+from sim2real_endo.colon.branches import lowest_chamber
 from sim2real_endo.colon.chain import Link, Stretch, best_chain
 from sim2real_endo.colon.chambers import Chambers, cell_factors
 from sim2real_endo.colon.filters import dilate, erode
@@ -12,7 +12,7 @@ from sim2real_endo.colon.pockets import Pocket
 from sim2real_endo.colon.thresholds import WALL_HU
 from sim2real_endo.colon.volume import Volume
 
-_SMALLEST_PIECE_ML = 3.0
+_SMALLEST_PIECE_ML = 8.0
 _MOST_CANDIDATES = 30
 _NEAR_MM = 40.0
 _SPHERE = np.random.default_rng(0).normal(size=(200, 3))
@@ -78,9 +78,8 @@ def _cecal_ends(stretch: Stretch, chambers: Chambers, midline_mm: float, floor_m
 def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, midline_mm: float) -> list[Stretch]:
     members = np.concatenate([pocket.members for pocket in pockets])
     central = members[np.abs(chambers.centre_mm[members, 0] - midline_mm) < 50]
-    floor_mm = pelvic_floor_mm(chambers, central if len(central) else members)
-    lowest = members[np.abs(chambers.centre_mm[members, 2] - floor_mm).argmin()]
-    anus_mm = np.array([midline_mm, chambers.centre_mm[lowest, 1], floor_mm])
+    _, back_mm, floor_mm = chambers.centre_mm[lowest_chamber(chambers, central if len(central) else members)]
+    anus_mm = np.array([midline_mm, back_mm, floor_mm])
     bowel = [(pocket, Stretch.of(chambers, pocket.members)) for pocket in pockets]
     for pocket, stretch in bowel:
         if len(bowel) > 1 and _is_stomach(stretch, chambers, ct, midline_mm, floor_mm):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from sim2real_endo.colon.chambers import Chambers
+from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT
 
 _WIDEST_SMALL_BOWEL_MM = 17.0
 _WIDEST_CATHETER_MM = 5.5
@@ -38,6 +39,15 @@ class Branches:
         first = int(np.flatnonzero(self.order == chamber)[0])
         return self.order[first : first + self.count[chamber]]
 
+    def is_tube(self, chamber: int) -> bool:
+        """Whether a branch meets the rest by no more than its own cross-section. Part of a wide sac does not."""
+        inside = np.isin(self.chambers.passages, self.branch(chamber))
+        opening_mm2 = self.chambers.opening_mm2[inside[:, 0] != inside[:, 1]].sum()
+        return bool(
+            opening_mm2 < 2 * np.pi * (self.widest_mm[chamber] + 1) ** 2
+            and opening_mm2 * 25 < self.volume_ml[chamber] * 1000
+        )
+
     def trunk_radius_mm(self, chamber: int) -> float:
         """The calibre of what a branch leaves from: the widest chamber within a few centimetres back."""
         back, radius_mm = self.parent[chamber], 0.0
@@ -61,7 +71,7 @@ def find_ileum(branches: Branches, midline_mm: float, floor_mm: float) -> np.nda
         joint = branches.parent[chamber]
         if x_mm[joint] > midline_mm + 10 or branches.lowest_mm[chamber] < floor_mm + 15:
             continue
-        if branches.widest_mm[chamber] > 0.68 * branches.trunk_radius_mm(chamber):
+        if branches.widest_mm[chamber] > 0.68 * branches.trunk_radius_mm(chamber) or not branches.is_tube(chamber):
             continue
         branch = branches.branch(chamber)
         rest = np.setdiff1d(order, branch)
@@ -84,7 +94,8 @@ def find_catheter(branches: Branches, open_to_air: np.ndarray, floor_mm: float) 
     return branches.branch(found[0]) if len(found) else np.zeros(0, int)
 
 
-def pelvic_floor_mm(chambers: Chambers, members: np.ndarray) -> float:
-    """The height of the lowest chamber that is wider than a catheter."""
+def lowest_chamber(chambers: Chambers, members: np.ndarray) -> int:
+    """The lowest of those that are wider than a catheter: the rectum, if there is one."""
     wide = members[chambers.radius_mm[members] >= _WIDEST_CATHETER_MM]
-    return float(chambers.centre_mm[wide if len(wide) else members, 2].min())
+    members = wide if len(wide) else members
+    return int(members[np.argmin(chambers.centre_mm[members, 2] - END_CLEARANCE_WEIGHT * chambers.radius_mm[members])])

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from sim2real_endo.colon.branches import Branches, find_ileum, pelvic_floor_mm
+from sim2real_endo.colon.branches import Branches, find_ileum, lowest_chamber
 from sim2real_endo.colon.chain import Stretch, best_chain
-from sim2real_endo.colon.chambers import END_CLEARANCE_WEIGHT, Chambers
-from sim2real_endo.colon.curves import resample
+from sim2real_endo.colon.chambers import Chambers, find_chambers
+from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT, find_route
+from sim2real_endo.colon.curves import arc_of, resample
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
 
@@ -17,6 +18,8 @@ Point = tuple[float, float, float]
 _SMALLEST_PIECE_ML = 1.0
 _MOST_PIECES = 30
 _STEP_MM = 1.5
+_LAST_STRETCH_MM = 50.0
+_ROOMY_MM = 5.0
 _FARTHEST_GIVEN_END_MM = 10.0
 
 
@@ -54,15 +57,21 @@ def _without_detours(cells: list[int]) -> list[int]:
     return direct
 
 
-def _tip(chambers: Chambers, cells: list[int]) -> int:
-    """The cell of the last chamber that is best to end at, going on the way that `cells` lead."""
-    peak = cells[-1]
-    heading = chambers.points_mm[peak] - chambers.points_mm[cells[max(0, len(cells) - 20)]]
-    heading /= max(np.linalg.norm(heading), 1e-9)
-    roomy = chambers.clearance_mm >= min(5.0, chambers.clearance_mm[peak])
-    candidates = np.flatnonzero((chambers.chamber == chambers.chamber[peak]) & roomy)
-    ahead_mm = (chambers.points_mm[candidates] - chambers.points_mm[peak]) @ heading
-    return int(candidates[np.argmax(ahead_mm + END_CLEARANCE_WEIGHT * chambers.clearance_mm[candidates])])
+def _end_cell(chambers: Chambers, stretch: Stretch, route: np.ndarray) -> int:
+    """Where to stop: the roomy cell near the end of a route that lies farthest along its last straight course."""
+    centre_mm = chambers.centre_mm[route]
+    back_mm = arc_of(centre_mm[::-1])[::-1]
+    last = route[back_mm <= _LAST_STRETCH_MM]
+    anchor_mm = resample(centre_mm[::-1], 1.0)[: int(_LAST_STRETCH_MM) + 1][-1]
+    beside = chambers.passages[np.isin(chambers.passages, last).any(axis=1) & (chambers.width_mm > _ROOMY_MM)]
+    room_mm = min(_ROOMY_MM, chambers.radius_mm[last].max())
+    cells = np.flatnonzero(
+        np.isin(chambers.chamber, np.intersect1d(np.union1d(last, beside), stretch.members))
+        & (chambers.clearance_mm >= room_mm)
+    )
+    course = centre_mm[-1] - anchor_mm if len(route) > 1 else np.array([0, 0, 1])
+    ahead_mm = chambers.points_mm[cells] @ course / np.linalg.norm(course)
+    return int(cells[np.argmax(ahead_mm + END_CLEARANCE_WEIGHT * chambers.clearance_mm[cells])])
 
 
 def _relax(path_mm: np.ndarray, clearance: Volume) -> np.ndarray:
@@ -90,14 +99,15 @@ def _relax(path_mm: np.ndarray, clearance: Volume) -> np.ndarray:
     return path_mm
 
 
-def _trace(chambers: Chambers, route: np.ndarray, first: int | None, last: int | None) -> np.ndarray:
-    cells = _cells_along(chambers, route)
-    if last is None:
-        last = _tip(chambers, cells)
-    cells = cells + _climb(chambers, last)[::-1]
-    if first is None:
-        first = _tip(chambers, cells[::-1])
-    return chambers.points_mm[_without_detours(_climb(chambers, first) + cells)]
+def _trace(chambers: Chambers, stretch: Stretch, first: int | None, last: int | None) -> np.ndarray:
+    route = stretch.route
+    first = _end_cell(chambers, stretch, route[::-1]) if first is None else first
+    last = _end_cell(chambers, stretch, route) if last is None else last
+    ends = chambers.chamber[[first, last]]
+    if (ends != route[[0, -1]]).any():
+        route = find_route(chambers, stretch.members, *ends)
+    cells = _climb(chambers, first) + _cells_along(chambers, route) + _climb(chambers, last)[::-1]
+    return chambers.points_mm[_without_detours(cells)]
 
 
 def _cell_at(chambers: Chambers, point_mm: Point | None, flag: str) -> int | None:
@@ -113,50 +123,65 @@ def _cell_at(chambers: Chambers, point_mm: Point | None, flag: str) -> int | Non
     return int(roomy.argmin() if roomy.min() <= _FARTHEST_GIVEN_END_MM else distance_mm.argmin())
 
 
-def _stretches(chambers: Chambers, given: list[int]) -> tuple[list[Stretch], np.ndarray]:
-    """The pieces, less any ileum, and where the anus is likely to be."""
+def _from_rectum(chambers: Chambers, stretch: Stretch, rectum: int) -> Stretch:
+    """Start at the lowest chamber, which the longest route may miss, unless the bowel only dips there and goes on."""
+    distance_mm = np.linalg.norm(chambers.centre_mm[stretch.route] - chambers.centre_mm[rectum], axis=1)
+    nearest, arc_mm = distance_mm.argmin(), arc_of(chambers.centre_mm[stretch.route])
+    on_route = distance_mm[nearest] < 2 * chambers.radius_mm[stretch.route[nearest]] + 10
+    from_end_mm = min(arc_mm[nearest], arc_mm[-1] - arc_mm[nearest])
+    if on_route and from_end_mm > _LAST_STRETCH_MM:
+        return stretch
+    return Stretch.of(chambers, stretch.members, rectum)
+
+
+def _stretches(chambers: Chambers, start: int | None, end: int | None) -> tuple[list[Stretch], np.ndarray]:
+    """The pieces, less any ileum, with their routes from and to the chambers given; and where the first begins."""
     volume_ml = np.bincount(chambers.region, chambers.volume_ml)
     largest = np.argsort(-volume_ml)[:_MOST_PIECES]
-    regions = {
-        largest[0],
-        *largest[volume_ml[largest] >= _SMALLEST_PIECE_ML],
-        *chambers.region[chambers.chamber[given]],
-    }
-    everything = np.flatnonzero(np.isin(chambers.region, list(regions)))
-    floor_mm = pelvic_floor_mm(chambers, everything)
-    anus_mm = chambers.centre_mm[everything[np.abs(chambers.centre_mm[everything, 2] - floor_mm).argmin()]]
+    given = [chamber for chamber in (start, end) if chamber is not None]
+    regions = {largest[0], *largest[volume_ml[largest] >= _SMALLEST_PIECE_ML], *chambers.region[given]}
+    rectum = lowest_chamber(chambers, np.flatnonzero(np.isin(chambers.region, list(regions))))
+    midline_mm, _, floor_mm = chambers.centre_mm[rectum]
     stretches = []
     for region in sorted(regions):
         members = np.flatnonzero(chambers.region == region)
-        ileum = find_ileum(Branches(chambers, members), anus_mm[0], floor_mm)
-        stretches.append(Stretch.of(chambers, np.setdiff1d(members, ileum)))
-    return stretches, anus_mm
+        ileum = find_ileum(Branches(chambers, members), midline_mm, floor_mm)
+        members = members if np.isin(given, ileum).any() else np.setdiff1d(members, ileum)
+        head, tail = (chamber if chamber in members else None for chamber in (start, end))
+        stretch = Stretch.of(chambers, members, head, tail)
+        stretches.append(
+            _from_rectum(chambers, stretch, rectum) if start is None and rectum in members and tail is None else stretch
+        )
+    return stretches, chambers.centre_mm[rectum if start is None else start]
 
 
-def trace_pieces(chambers: Chambers, start_mm: Point | None, end_mm: Point | None) -> list[Piece]:
-    """One path for each piece, from the rectum or `start_mm` to the cecum or `end_mm`."""
-    start, end = _cell_at(chambers, start_mm, "--start-mm"), _cell_at(chambers, end_mm, "--end-mm")
-    stretches, anus_mm = _stretches(chambers, [cell for cell in (start, end) if cell is not None])
-    region_of_cell = chambers.region[chambers.chamber]
-    regions = [chambers.region[stretch.members[0]] for stretch in stretches]
-    first, last = (None if cell is None else regions.index(region_of_cell[cell]) for cell in (start, end))
-    origin_mm = anus_mm if start is None else chambers.points_mm[start]
+def trace_pieces(mask: Volume, start_mm: Point | None, end_mm: Point | None) -> tuple[Chambers, list[Piece]]:
+    """One path for each piece of a lumen, from the rectum or `start_mm` to the cecum or `end_mm`."""
+    too_small = UserError("The lumen is too small or too thin to hold a path. Check that it is the colon.")
+    chambers = find_chambers(mask)
+    if chambers is None:
+        raise too_small
+    cells = _cell_at(chambers, start_mm, "--start-mm"), _cell_at(chambers, end_mm, "--end-mm")
+    start, end = (None if cell is None else int(chambers.chamber[cell]) for cell in cells)
+    stretches, origin_mm = _stretches(chambers, start, end)
     chain = best_chain(stretches, np.full(len(stretches), 1e5), origin_mm)
-    chain.sort(key=lambda link: (link.stretch != first, link.stretch == last))
+    chain.sort(key=lambda link: (start not in stretches[link.stretch].members, end in stretches[link.stretch].members))
     pieces = []
     for link in chain:
         stretch = stretches[link.stretch]
-        head, tail = start if link.stretch == first else None, end if link.stretch == last else None
-        route = chambers.longest_route(
-            stretch.members, *(None if c is None else chambers.chamber[c] for c in (head, tail))
+        head, tail = (
+            cell if chamber in stretch.members else None for cell, chamber in zip(cells, (start, end), strict=True)
         )
-        if head is None and tail is None and link.entry:
-            route = route[::-1]
-        path_mm = _trace(chambers, route, head, tail)
+        path_mm = _trace(chambers, stretch, head, tail)
         for place, cell, point_mm in ((0, head, start_mm), (-1, tail, end_mm)):
             if cell is not None and np.linalg.norm(path_mm[place] - point_mm) < chambers.clearance_mm[cell]:
                 path_mm[place] = point_mm
-        if len(path_mm) > 1:
-            cells = np.flatnonzero(region_of_cell == regions[link.stretch])
-            pieces.append(Piece(_relax(path_mm, chambers.clearance_map), cells))
-    return pieces
+        if len(path_mm) > 2:
+            path_mm = _relax(
+                path_mm[::-1] if link.entry and head is None and tail is None else path_mm, chambers.clearance_map
+            )
+            in_region = chambers.region == chambers.region[stretch.members[0]]
+            pieces.append(Piece(path_mm, np.flatnonzero(in_region[chambers.chamber])))
+    if not pieces:
+        raise too_small
+    return chambers, pieces

@@ -7,6 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from sim2real_endo.colon.chambers import Chambers
+from sim2real_endo.colon.curves import arc_of
+from sim2real_endo.colon.routes import find_route
 
 _BEAM = 300
 _GAP_COST_MM = 10.0
@@ -18,6 +20,7 @@ class Stretch:
     """A connected part of the bowel."""
 
     members: np.ndarray
+    route: np.ndarray
     ends_mm: np.ndarray
     """(2, 3)."""
     end_radius_mm: np.ndarray
@@ -27,15 +30,21 @@ class Stretch:
     volume_ml: float
 
     @classmethod
-    def of(cls, chambers: Chambers, members: np.ndarray) -> "Stretch":
-        route = chambers.longest_route(members)
+    def of(cls, chambers: Chambers, members: np.ndarray, start: int | None = None, end: int | None = None) -> "Stretch":
+        route = find_route(chambers, members, start, end)
         radius_mm, centre_mm = chambers.radius_mm[route], chambers.centre_mm[route]
-        arc_mm = np.concatenate([[0], np.linalg.norm(np.diff(centre_mm, axis=0), axis=1).cumsum()])
+        arc_mm = arc_of(centre_mm)
         calibre_mm = np.percentile(np.interp(np.linspace(0, arc_mm[-1], 100), arc_mm, radius_mm), 75)
         length_mm = arc_mm[-1] + radius_mm[0] + radius_mm[-1]
         volume_ml = chambers.volume_ml[members].sum()
         return cls(
-            members, centre_mm[[0, -1]], radius_mm[[0, -1]], float(length_mm), float(calibre_mm), float(volume_ml)
+            members,
+            route,
+            centre_mm[[0, -1]],
+            radius_mm[[0, -1]],
+            float(length_mm),
+            float(calibre_mm),
+            float(volume_ml),
         )
 
 

@@ -17,9 +17,6 @@ from sim2real_endo.colon.filters import blur, pool, sample
 from sim2real_endo.colon.volume import Volume, cut_out, extent_of
 
 CELL_MM = 1.9
-# An end is worth going to only if the way gained exceeds this many times the clearance lost. Above 1, so that a path
-# stops at the centre of a rounded end.
-END_CLEARANCE_WEIGHT = 1.5
 
 
 def cell_factors(volume: Volume) -> np.ndarray:
@@ -43,6 +40,8 @@ class Chambers:
     """(chambers,), the cell with the most clearance."""
     doors: np.ndarray
     """(passages, 2), the cells on either side of the widest spot between two chambers."""
+    opening_mm2: np.ndarray
+    """(passages,), the area over which the two chambers meet."""
     clearance_map: Volume
     cell_ml: float
 
@@ -87,41 +86,20 @@ class Chambers:
         tree = csgraph.minimum_spanning_tree(self._graph(np.arange(len(self.doors)), 1 / self.width_mm.astype(float)))
         return self.passage_between(*tree.nonzero())
 
-    def tree_of(self, passages: np.ndarray) -> sparse.csr_array:
+    def graph_of(self, passages: np.ndarray, cost_per_mm: np.ndarray | float = 1.0) -> sparse.csr_array:
         """Distances between the centres of the chambers that these passages join, both ways."""
         first, second = self.centre_mm[self.passages[passages].T]
-        graph = self._graph(passages, np.linalg.norm(first - second, axis=1))
+        graph = self._graph(passages, np.linalg.norm(first - second, axis=1) * cost_per_mm)
         return graph + graph.T
 
     @cached_property
     def tree(self) -> sparse.csr_array:
-        return self.tree_of(self.widest_passages)
+        return self.graph_of(self.widest_passages)
 
     @cached_property
     def region(self) -> np.ndarray:
         """(chambers,), the same number for chambers that are connected."""
         return csgraph.connected_components(self.tree, directed=False)[1]
-
-    def longest_route(
-        self, members: np.ndarray, start: int | None = None, end: int | None = None, tree: sparse.csr_array = None
-    ) -> np.ndarray:
-        """The chambers from one end of a connected set to the other, or from `start` or to `end`."""
-        tree = self.tree if tree is None else tree
-
-        def farthest_from(source: int) -> int:
-            reach_mm = csgraph.dijkstra(tree, indices=source)[members]
-            return int(members[np.argmax(reach_mm + END_CLEARANCE_WEIGHT * self.radius_mm[members])])
-
-        if start is None:
-            start = farthest_from(int(members[self.radius_mm[members].argmax()]) if end is None else end)
-        route = [farthest_from(start) if end is None else end]
-        previous = csgraph.breadth_first_order(tree, start)[1]
-        while route[-1] != start:
-            route.append(previous[route[-1]])
-        return np.array(route[::-1])
-
-    def length_mm(self, route: np.ndarray) -> float:
-        return float(np.linalg.norm(np.diff(self.centre_mm[route], axis=0), axis=1).sum())
 
 
 def _distance_inside(solid: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
@@ -199,6 +177,7 @@ def find_chambers(mask: Volume, allowed: np.ndarray | None = None) -> Chambers |
         peak = higher
     is_peak = uphill == np.arange(len(cells))
     chamber = (is_peak.cumsum() - 1)[peak]
+    doors, contacts = _widest_doors(links, chamber, clearance_mm)
     return Chambers(
         voxels=(index + low) * factors + factors // 2,
         points_mm=clearance_map.to_mm(index),
@@ -206,7 +185,8 @@ def find_chambers(mask: Volume, allowed: np.ndarray | None = None) -> Chambers |
         uphill=uphill,
         chamber=chamber,
         peaks=np.flatnonzero(is_peak),
-        doors=_widest_doors(links, chamber, clearance_mm),
+        doors=doors,
+        opening_mm2=contacts * float(clearance_map.spacing_mm.mean()) ** 2,
         clearance_map=clearance_map,
         cell_ml=clearance_map.voxel_ml,
     )
@@ -214,7 +194,8 @@ def find_chambers(mask: Volume, allowed: np.ndarray | None = None) -> Chambers |
 
 def _widest_doors(
     links: list[tuple[np.ndarray, np.ndarray]], chamber: np.ndarray, clearance_mm: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of neighbouring chambers, the widest link between them and the number of links."""
     crossings = [np.flatnonzero(chamber[first] != chamber[second]) for first, second in links]
     first, second = (
         np.concatenate([link[side][at] for link, at in zip(links, crossings, strict=True)]) for side in (0, 1)
@@ -224,5 +205,5 @@ def _widest_doors(
     pair = chamber[first] * (chamber.max() + 1) + chamber[second]
     width_um = (np.minimum(clearance_mm[first], clearance_mm[second]) * 1000).astype(np.int64)
     order = np.argsort((pair << 20) - width_um)
-    widest = order[np.diff(pair[order], prepend=-1) != 0]
-    return np.stack([first[widest], second[widest]], axis=1)
+    starts = np.flatnonzero(np.diff(pair[order], prepend=-1))
+    return np.stack([first[order[starts]], second[order[starts]]], axis=1), np.diff(starts, append=len(order))

@@ -1,4 +1,4 @@
-"""From each kind of input to a lumen."""
+"""From a CT colonography to its lumen."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,8 @@ from sim2real_endo.colon.catheter import erase_catheter
 from sim2real_endo.colon.chain import Stretch
 from sim2real_endo.colon.chambers import Chambers, cell_factors, find_chambers
 from sim2real_endo.colon.fluid import Pool, find_pools
-from sim2real_endo.colon.lumen import grow_lumen
+from sim2real_endo.colon.lumen import grow_lumen, without_specks
+from sim2real_endo.colon.branches import lowest_chamber
 from sim2real_endo.colon.pockets import Pocket, inner_pockets, outer_pocket
 from sim2real_endo.colon.thresholds import gas_threshold_hu, paper_start_hu
 from sim2real_endo.colon.volume import Volume
@@ -124,8 +125,10 @@ def find_in_ct(ct: Volume, options: SegmentOptions, progress: Progress) -> Findi
     progress.stage("Measuring the wall")
     seeds = _seeds(pockets, gas, body, cell_factors(ct))
     lumen = grow_lumen(ct, is_open, seeds, pools, threshold_hu, sub_voxel=options.preset != "paper")
-    if not any(pocket.kept and pocket.kind == "catheter" for pocket in pockets) and erase_catheter(lumen):
-        notes.append("A catheter in the rectum was counted as lumen.")
+    if gas and colon and not any(pocket.kept and pocket.kind == "catheter" for pocket in pockets):
+        if erase_catheter(lumen, ct, gas.centre_mm[lowest_chamber(gas, colon[0].members)]):
+            notes.append("The catheter in the rectum was erased.")
+    lumen = without_specks(lumen)
     fluid_cells = np.count_nonzero(ct.values[tuple(seeds.T)] > 0)
     fluid_ml = float(fluid_cells * cell_factors(ct).prod() * ct.voxel_ml)
     return Finding(lumen, pockets, gas, threshold_hu, fluid_ml, notes, warnings)

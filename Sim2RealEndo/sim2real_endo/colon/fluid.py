@@ -18,7 +18,7 @@ from sim2real_endo.colon.volume import Volume, box_between, cut_out, extent_of
 
 _FAINTEST_HU = 150.0
 _TISSUE_HU = 30.0
-_SMALLEST_LEVEL_MM2 = 25.0
+_SMALLEST_LEVEL_MM2 = 30.0
 _PROFILE_MM = 5.0
 _STEEPEST_LEVEL = 0.15
 
@@ -124,7 +124,7 @@ def _deep_cells(
             high[axis] = seeds[:, axis].max() + 7
         low, high = np.maximum(low, 0), np.minimum(high, darkest.shape)
         box = box_between(low, high)
-        alike = (darkest[box] > 0.65 * level.density_hu) & (brightest[box] < 1.3 * level.density_hu + 120)
+        alike = (darkest[box] > 0.65 * level.density_hu) & (brightest[box] < 1.5 * level.density_hu + 120)
         region, count = ndimage.label(alike)
         reached = np.zeros(count + 1, bool)
         reached[region[tuple(np.clip(seeds - low, 0, high - low - 1).T)]] = True
@@ -136,22 +136,22 @@ def _deep_cells(
     return cells
 
 
-def _measure_pool(ct: Volume, levels: list[_Level], cells: np.ndarray, axis: int, down: int) -> Pool:
+def _measure_pool(ct: Volume, level: _Level, cells: np.ndarray, axis: int, down: int) -> Pool:
     """The share of fluid in each voxel of one body of fluid, and of lumen where it meets the gas."""
     factors = cell_factors(ct)
-    surface = np.concatenate([level.voxels for level in levels])
+    surface = level.voxels
     known = np.concatenate([surface, cells * factors + factors // 2])
     margin = np.ceil(8 / ct.spacing_mm).astype(int)
     low, high = known.min(axis=0) - margin, known.max(axis=0) + margin + 1
     hu = cut_out(ct.values, low, high)
-    density_hu = float(np.median(hu[tuple((known[len(surface) :] - low).T)])) if len(cells) else levels[0].density_hu
+    density_hu = float(np.median(hu[tuple((known[len(surface) :] - low).T)])) if len(cells) else level.density_hu
     density_hu = max(density_hu, _FAINTEST_HU)
     fluid = ramp(hu, _TISSUE_HU, density_hu)
 
-    reached, near_level = np.zeros(hu.shape, bool), np.zeros(hu.shape, bool)
-    reached[tuple((known - low).T)] = near_level[tuple((surface - low).T)] = True
-    reached, bright = dilate(reached, factors // 2), fluid > 127
-    for _ in range(int(np.ceil(3 / ct.spacing_mm.min()))):
+    reached = np.zeros(hu.shape, bool)
+    reached[tuple((known - low).T)] = True
+    reached, bright = dilate(reached, factors // 2), fluid > 185
+    for _ in range(int(np.ceil(4 / ct.spacing_mm.min()))):
         reached = dilate_ball(reached, 1) & bright
     fluid *= dilate(reached)
 
@@ -162,8 +162,8 @@ def _measure_pool(ct: Volume, levels: list[_Level], cells: np.ndarray, axis: int
     for shift in range(1, span + 1):
         np.maximum(above, np.roll(gas, down * shift, axis), out=above)
         np.maximum(below, np.roll(fluid, -down * shift, axis), out=below)
-    reach = np.ceil(np.where(np.arange(3) == axis, 3, 5) / ct.spacing_mm).astype(int)
-    return Pool(low, np.maximum(fluid, np.minimum(above, below) * dilate(near_level, reach)))
+    from_level = np.abs(np.indices(hu.shape, sparse=True)[axis] + low[axis] - np.median(surface[:, axis]))
+    return Pool(low, np.maximum(fluid, np.minimum(above, below) * (from_level * ct.spacing_mm[axis] <= 3.5)))
 
 
 def find_pools(ct: Volume, body: Body) -> list[Pool]:
@@ -182,9 +182,12 @@ def find_pools(ct: Volume, body: Body) -> list[Pool]:
     (axis, down), levels = max(found.items(), key=lambda item: sum(len(level.voxels) for level in item[1]))
     if not levels:
         return []
+    # Tagging varies along a colon, but a small level far fainter than the rest is small bowel behind a thin wall.
+    usual_hu = np.median(np.concatenate([np.full(len(level.voxels), level.density_hu) for level in levels]))
+    levels = [level for level in levels if level.density_hu > 0.5 * usual_hu or len(level.voxels) > 100]
     factors = cell_factors(ct)
     darkest, brightest = pool(ct.values, factors, np.minimum), pool(ct.values, factors, np.maximum)
     return [
-        _measure_pool(ct, [level], _deep_cells(level, darkest, brightest, factors, axis, down), axis, down)
+        _measure_pool(ct, level, _deep_cells(level, darkest, brightest, factors, axis, down), axis, down)
         for level in levels
     ]

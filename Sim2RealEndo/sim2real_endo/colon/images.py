@@ -1,6 +1,11 @@
 """Image files through SimpleITK, whose own messages may quote a header and so never reach the user."""
 
+import gzip
 import math
+import os
+import re
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,6 +46,39 @@ def image_values(reader: sitk.ImageFileReader, path: Path) -> np.ndarray:
         return np.asarray(_Pixels(reader.Execute()))
     except RuntimeError:
         raise damaged(path) from None
+
+
+def _nifti_is_whole(reader: sitk.ImageFileReader, path: Path) -> bool:
+    voxel_bytes = int(reader.GetMetaData("bitpix")) // 8 * reader.GetNumberOfComponents()
+    needed = float(reader.GetMetaData("vox_offset")) + math.prod(reader.GetSize()) * voxel_bytes
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            return file.seek(0, os.SEEK_END) >= needed
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        return False
+
+
+def _metaimage_is_whole(reader: sitk.ImageFileReader, path: Path) -> bool:
+    with path.open("rb") as file:
+        header = file.read(1 << 16)
+    stated = re.search(rb"CompressedDataSize *= *(\d+)", header)
+    if not stated and re.search(rb"CompressedData *= *True", header):
+        return True
+    voxel_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent() * reader.GetNumberOfComponents()
+    return path.stat().st_size > (int(stated[1]) if stated else math.prod(reader.GetSize()) * voxel_bytes)
+
+
+def whole_image_values(reader: sitk.ImageFileReader, path: Path) -> np.ndarray:
+    """Refuse a file that is cut short: ITK would fill a NIfTI with zeros, and print its own complaint of an MHA."""
+    name = path.name.lower()
+    if name.endswith(".mha") and not _metaimage_is_whole(reader, path):
+        raise damaged(path)
+    with ThreadPoolExecutor(1) as worker:
+        whole = worker.submit(lambda: not name.endswith((".nii", ".nii.gz")) or _nifti_is_whole(reader, path))
+        values = image_values(reader, path)
+    if not whole.result():
+        raise damaged(path)
+    return values
 
 
 def check_size(size: Sequence[int], path: Path) -> None:

@@ -1,5 +1,6 @@
 """The lumen as a field: how much of each voxel it fills, from 0 to 255. Its surface is where the field is halfway."""
 
+import cv2
 import numpy as np
 
 from sim2real_endo.colon.chambers import cell_factors
@@ -11,13 +12,22 @@ from sim2real_endo.colon.volume import Volume, extent_of
 HALF = 127.5
 _MARGIN_VOXELS = 12
 _SPECK_ML = 0.1
+# With these, a wall that peaks at -750 HU between gas and gas is just closed.
+_NOISE_DIP, _DIP_GAIN = 20, 1.5
 
 
-def _without_specks(field: Volume) -> Volume:
+def without_specks(field: Volume) -> Volume:
     flat = field.values.ravel()
     specks = islands(field.values > HALF, _SPECK_ML / field.voxel_ml)
     flat[specks] = np.where(flat[specks] > HALF, 0, 255)
     return field
+
+
+def _with_thin_walls(field: np.ndarray) -> np.ndarray:
+    """A fold or wall thinner than the scan's blur never gets halfway to tissue. Deepen such dips so that it does."""
+    picture, filled = (values.reshape(len(field), -1) for values in (field, erode(dilate(field))))
+    dip = cv2.subtract(cv2.subtract(filled, picture), _NOISE_DIP)
+    return cv2.addWeighted(picture, 1, dip, -_DIP_GAIN, 0).reshape(field.shape)
 
 
 def grow_lumen(
@@ -37,29 +47,23 @@ def grow_lumen(
         return part.holding(reached * np.uint8(255))
     wall_hu = max(WALL_HU, threshold_hu)
     field = ramp(part.values, 2 * wall_hu - AIR_HU, AIR_HU)
-    # A fold or a wall thinner than the scan's blur never gets halfway to tissue. Put its surface nearer its foot.
-    thin = np.flatnonzero(erode(dilate(reached)) > is_open)
-    steeper = np.interp(part.values.ravel()[thin], [AIR_HU, (wall_hu + AIR_HU) / 2, wall_hu], [255, HALF, 90])
-    field.ravel()[thin] = np.minimum(field.ravel()[thin], steeper)
+    field = _with_thin_walls(field)
     for fluid in pools:
         fluid.add_to(field, low)
     # The blurred edge lies beyond the threshold; another pocket's gas just across a wall is not part of it.
     field *= dilate(reached, np.ceil(1.5 / ct.spacing_mm).astype(int).clip(max=3)) > (is_open > reached)
-    return _without_specks(part.holding(field))
+    return part.holding(field)
 
 
-def field_of_mask(mask: Volume) -> Volume:
-    """Round off a label map's steps, without moving any voxel from one side of the surface to the other."""
+def field_of_mask(mask: Volume, *, exact: bool = True) -> Volume:
+    """Round off a mask's steps. If `exact`, no voxel moves from one side of the surface to the other."""
     low, high = extent_of(mask.values)
     part = mask.crop(low - _MARGIN_VOXELS, high + _MARGIN_VOXELS)
-    smooth = blur(part.values * np.uint8(255), 1.0)
-    return part.holding(_held_to(part.values, smooth, 16))
-
-
-def _held_to(mask: np.ndarray, field: np.ndarray, margin: int) -> np.ndarray:
-    """Limit a field so that it is above halfway exactly in the mask."""
-    np.maximum(field, mask * np.uint8(128 + margin), out=field)
-    return np.minimum(field, mask * np.uint8(128 + margin) + np.uint8(127 - margin), out=field)
+    field = blur(part.values * np.uint8(255), 0.8)
+    if not exact:
+        return without_specks(part.holding(field))
+    inside = part.values * np.uint8(140)
+    return part.holding(np.clip(field, inside, inside + np.uint8(115), out=field))
 
 
 def refine_mask(mask: Volume, ct: Volume, pools: list[Pool]) -> Volume:

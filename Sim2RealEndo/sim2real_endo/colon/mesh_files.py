@@ -29,13 +29,10 @@ _WRITERS = {
     ".ply": "vtkIOPLY:vtkPLYWriter",
     ".vtp": "vtkIOXML:vtkXMLPolyDataWriter",
 }
+MESH_ENDINGS = tuple(_READERS)
 GLTF_ENDINGS = (".glb", ".gltf")
 # glTF has x to the figure's left, y up and z to its front.
 _GLTF_TO_LPS = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
-
-
-def is_mesh(path: Path) -> bool:
-    return path.suffix.lower() in _READERS
 
 
 def _run(step: Any, path: Path) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_endo.colon.body import Body
-from sim2real_endo.colon.branches import Branches, find_catheter, find_ileum, pelvic_floor_mm
+from sim2real_endo.colon.branches import Branches, find_catheter, find_ileum, lowest_chamber
 from sim2real_endo.colon.chambers import Chambers, cell_factors
 from sim2real_endo.colon.volume import Volume
 
@@ -80,7 +80,7 @@ def inner_pockets(chambers: Chambers, ct: Volume, body: Body) -> list[Pocket]:
     inner = [pocket for pocket in pockets if not pocket.kind and pocket.volume_ml > 15]
     if not inner:
         return pockets
-    floor_mm = pelvic_floor_mm(chambers, np.concatenate([pocket.members for pocket in inner]))
+    floor_mm = chambers.centre_mm[lowest_chamber(chambers, np.concatenate([pocket.members for pocket in inner])), 2]
     for pocket in inner:
         branches = Branches(chambers, pocket.members)
         for members, kind, reason in (

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_endo.colon.finding import Finding
+from sim2real_endo.colon.inputs import Source
 from sim2real_endo.colon.measures import MeasuredPiece, describe_gaps
 from sim2real_endo.colon.store import FORMAT_VERSION
 
@@ -46,15 +47,16 @@ def _doubts(finding: Finding, pieces: list[MeasuredPiece], gaps: list[dict[str, 
     return doubts
 
 
-def build_report(
-    identity: dict[str, str], finding: Finding, pieces: list[MeasuredPiece], volume_ml: float
-) -> dict[str, Any]:
+def build_report(source: Source, preset: str, pieces: list[MeasuredPiece], volume_ml: float) -> dict[str, Any]:
+    finding = source.finding
     length_mm = sum(piece.centerline.length_mm for piece in pieces)
     gaps = describe_gaps(pieces)
     count = "one piece" if len(pieces) == 1 else f"{len(pieces)} pieces"
     return {
         "format_version": FORMAT_VERSION,
-        **identity,
+        "case_id": source.case_id,
+        "source": source.kind,
+        "preset": preset,
         "summary": f"Found {length_mm / 10:.0f} cm of colon in {count}, holding {volume_ml:,.0f} mL.",
         "length_mm": round(length_mm, 1),
         "volume_ml": round(volume_ml, 1),

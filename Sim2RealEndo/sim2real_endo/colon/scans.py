@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_endo.colon.dicom import is_dicom, read_series
-from sim2real_endo.colon.images import check_size, image_values, open_header, to_hu
+from sim2real_endo.colon.dicom import is_dicom
+from sim2real_endo.colon.stacking import read_series
+from sim2real_endo.colon.images import check_size, open_header, to_hu, whole_image_values
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
 
@@ -21,7 +22,7 @@ def _read_image(path: Path) -> tuple[Volume, dict[str, str]]:
         shape = " x ".join(map(str, size))
         raise UserError(f"{path} is not a 3D volume: it is {shape}. Give one whole CT scan.")
     check_size((*size, reader.GetNumberOfComponents()), path)
-    values = image_values(reader, path)
+    values = whole_image_values(reader, path)
     values = values.reshape(size[2::-1] + values.shape[len(size) :])
     axes = np.reshape(reader.GetDirection(), (len(size),) * 2)[:3, :3] * reader.GetSpacing()[:3]
     volume = Volume(values, np.array(reader.GetOrigin()[:3]), axes.T[::-1])

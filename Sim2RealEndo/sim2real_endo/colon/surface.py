@@ -56,8 +56,8 @@ def contour(field: Volume, level: float, *, smooth: bool) -> Surface:
         # A low-pass filter that, unlike plain averaging, shrinks neither folds nor polyps.
         step = vtkWindowedSincPolyDataFilter(
             input_data=step.GetOutput(),
-            number_of_iterations=12,
-            pass_band=0.3,
+            number_of_iterations=20,
+            pass_band=0.08,
             normalize_coordinates=True,
             boundary_smoothing=False,
         )
