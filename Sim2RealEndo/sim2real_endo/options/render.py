@@ -53,6 +53,9 @@ class SimulationOptions(Options):
         help="Your own path: a Slicer curve (.mrk.json), keyframes or a recorded flight (.json), or a poses.txt.",
         metavar="FILE",
     )
+    stretch_mm: tuple[float, float] | None = option(
+        None, help="Keep to the colon between these two distances from the rectum.", minimum=0, metavar="MM"
+    )
     wobble: float = option(1.0, help="How much the operator sways and rolls; 0 is not at all.", minimum=0, maximum=3)
     frames_per_look: int | None = option(
         None, help="Draw a new look after this many frames. Default: each scattered view; never in a flight.", minimum=1
@@ -61,8 +64,12 @@ class SimulationOptions(Options):
     lens: Literal["pinhole", "fisheye", "c3vd"] = option(
         "pinhole", help="An ideal pinhole, an equidistant fisheye, or the colonoscope of the C3VD data set."
     )
-    field_of_view: float = option(
-        120.0, help="Degrees across the width of a pinhole or fisheye.", minimum=10, maximum=175, metavar="DEGREES"
+    field_of_view: float | None = option(
+        None,
+        help="Degrees across the width of a pinhole or fisheye. Default: 120; 75 for laparoscopy.",
+        minimum=10,
+        maximum=160,
+        metavar="DEGREES",
     )
     calibration: Path | None = option(
         None,
@@ -95,8 +102,12 @@ class SimulationOptions(Options):
             raise UserError(f"--instrument {self.instrument} belongs to --scene {scene}. Change one of the two.")
         if self.path_file and self.path == "scattered":
             raise UserError("--path-file gives the path, so it cannot be scattered too. Leave out one of the two.")
-        if self.scene == "laparoscopy" and (self.path_file or self.polyps):
-            raise UserError("--path-file and --polyps need a colon. Leave them out, or choose another --scene.")
+        if self.scene == "laparoscopy" and (self.path_file or self.polyps or self.stretch_mm):
+            raise UserError("--path-file, --stretch-mm and --polyps need a colon. Drop them, or change --scene.")
+        if self.stretch_mm and (self.path_file or self.stretch_mm[0] >= self.stretch_mm[1]):
+            raise UserError("--stretch-mm takes a start and a greater end, and does not go with --path-file.")
+        if self.field_of_view and (self.calibration or self.lens == "c3vd"):
+            raise UserError("A calibrated lens has its own field of view. Leave out --field-of-view.")
 
     @property
     def scattered(self) -> bool:
@@ -112,6 +123,9 @@ class SimulationOptions(Options):
 class RenderOptions(SimulationOptions, OutputOptions):
     colon: Path | None = option(
         None, help="A folder that `segment` wrote. Laparoscopy needs none.", positional=True, advanced=False
+    )
+    case_id: str | None = option(
+        None, help="A neutral name that all scans of one patient share, so that validation keeps them together."
     )
     brightness_filter: bool | None = option(
         None, help="Mark the brightest and the darkest tenth of frames as not for training. Default: the paper preset."

@@ -1,0 +1,130 @@
+"""Render a flight into a dataset folder, on all cores, carrying on where an interrupted attempt stopped."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from sim2real_endo.datasets.channels import channel_path
+from sim2real_endo.datasets.exports import export_layout, export_video
+from sim2real_endo.datasets.images import read_rgb
+from sim2real_endo.datasets.writer import DatasetWriter
+from sim2real_endo.endoscope.calibration import lens_for
+from sim2real_endo.endoscope.simulator import Simulator
+from sim2real_endo.geometry import ColonGeometry
+from sim2real_endo.options.base import settings_of
+from sim2real_endo.options.render import RenderOptions, SimulationOptions
+from sim2real_endo.progress import SILENT, Progress
+from sim2real_endo.storage import require_space
+
+# Shading holds about 500 bytes a pixel, so this keeps all workers together near 4 GB.
+_PIXELS_AT_ONCE = 8_000_000
+# Between NumPy's calls the threads take turns, so more than this gain nothing.
+_MOST_WORKERS = 12
+# Laparoscopy has no patients to split by, so runs of this many frames stand in for them.
+_GROUP_FRAMES = 100
+
+
+def estimate_bytes(options: RenderOptions, frames: int | None = None) -> int:
+    """The size of the dataset, erring on the large side."""
+    lens = lens_for(options)
+    per_pixel = 3.2 * (1 + len(options.layouts)) + 5.5 * options.normals + 8 * options.flow + 0.2 * options.video
+    return int((options.frame_count if frames is None else frames) * (lens.width * lens.height * per_pixel + 12_000))
+
+
+def export_dataset(
+    geometry: ColonGeometry | None, options: RenderOptions, progress: Progress = SILENT
+) -> dict[str, Any]:
+    """`render`, for a colon given as arrays."""
+    simulator = Simulator(geometry, options, progress)
+    flight, lens = simulator.flight, simulator.lens
+    count = len(flight.poses)
+    require_space(options.out, estimate_bytes(options, count - _frames_on_disk(options)))
+    invented = geometry is None or options.scene == "laparoscopy"
+    case_id = options.case_id or (f"abdomen-{options.seed}" if geometry is None or invented else geometry.case_id)
+    # 16 bits of z must place a point to 0.02 mm along its ray, and a slanting ray is much longer than its z.
+    longest_ray = np.linalg.norm(lens.pixel_rays[simulator.area], axis=-1).max()
+    writer = DatasetWriter(
+        options.out,
+        frame_count=count,
+        camera=lens.to_dict(),
+        case_id=case_id,
+        recipe=_recipe(simulator, options),
+        depth_unit_mm=0.01 if longest_ray < 3.6 else 0.005,
+        fps=flight.fps,
+        overwrite=options.overwrite,
+    )
+    if not simulator.area.all():
+        writer.set_lens_mask(simulator.area)
+
+    def write(index: int) -> None:
+        view = simulator.frame(index, normals=options.normals, flow=options.flow)
+        extras = {"polyp_mask": view.polyp_mask, "normals": view.normals, "flow": view.flow_px}
+        channels = {name: values for name, values in extras.items() if values is not None}
+        writer.write(index, view.rgb, view.depth_mm, view.mask, channels)
+
+    missing = writer.missing()
+    workers = min(options.workers or os.cpu_count() or 1, _MOST_WORKERS, max(_PIXELS_AT_ONCE // simulator.area.size, 1))
+    progress.stage("Rendering", total=count, done=count - len(missing))
+    _in_parallel(write, missing, workers, progress)
+    filtered = options.preset == "paper" if options.brightness_filter is None else options.brightness_filter
+    dropped = _extremes_of_brightness(options, simulator.area, count, workers, progress) if filtered else {}
+    groups = [f"{case_id}-{index // _GROUP_FRAMES}" for index in range(count)] if invented else None
+    details = {"scene": options.scene, "pieces": flight.pieces.tolist()}
+    writer.finish(poses=flight.poses, distances_mm=flight.distances_mm, dropped=dropped, groups=groups, details=details)
+    for layout in dict.fromkeys(options.layouts):
+        export_layout(options.out, options.out / layout, layout, progress)
+    if options.video:
+        export_video(options.out, options.out / "video.webm", progress)
+    summary = f"Rendered {count:,} frames of {lens.width} x {lens.height} into {options.out}"
+    summary += f"; {len(dropped):,} are marked too bright or too dark for training." if dropped else "."
+    return {"summary": summary, "out": str(options.out), "frames": count, "dropped": len(dropped), "case_id": case_id}
+
+
+def _frames_on_disk(options: RenderOptions) -> int:
+    colour = channel_path(options.out, "rgb", 0).parent
+    return len(os.listdir(colour)) if colour.is_dir() else 0
+
+
+def _recipe(simulator: Simulator, options: RenderOptions) -> dict[str, Any]:
+    """All that decides the frames. Files count by what they gave, since their paths may name a patient."""
+    names = [
+        setting.name for setting in settings_of(SimulationOptions) if setting.name not in ("path_file", "calibration")
+    ]
+    values, scene = options.to_dict(), hashlib.sha256(simulator.flight.poses.round(4).tobytes())
+    scene.update(simulator.wall.caster.vertices_mm.tobytes())
+    return {name: values[name] for name in (*names, "normals", "flow")} | {"scene_hash": scene.hexdigest()[:16]}
+
+
+def _in_parallel(work: Callable[[int], None], indices: Iterable[int], workers: int, progress: Progress) -> None:
+    """Only a few frames wait at a time, so memory stays level and a stop is prompt."""
+    with ThreadPoolExecutor(workers) as pool:
+        waiting: deque[Future[None]] = deque()
+        for index in indices:
+            waiting.append(pool.submit(work, index))
+            if len(waiting) > 2 * workers:
+                waiting.popleft().result()
+                progress.advance()
+        for future in waiting:
+            future.result()
+            progress.advance()
+
+
+def _extremes_of_brightness(
+    options: RenderOptions, area: np.ndarray, count: int, workers: int, progress: Progress
+) -> dict[int, str]:
+    """The depth paper's filter: the tenth of frames with the highest mean HSV value, and the tenth with the lowest."""
+    values = np.empty(count)
+
+    def measure(index: int) -> None:
+        red, green, blue = np.moveaxis(read_rgb(channel_path(options.out, "rgb", index)), -1, 0)
+        values[index] = np.maximum(np.maximum(red, green), blue)[area].mean()
+
+    progress.stage("Measuring brightness", total=count)
+    _in_parallel(measure, range(count), workers, progress)
+    order, tenth = np.argsort(values, kind="stable").tolist(), count // 10
+    return dict.fromkeys(order[:tenth], "too dark") | dict.fromkeys(order[count - tenth :], "too bright")
