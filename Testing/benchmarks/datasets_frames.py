@@ -1,6 +1,8 @@
 """Time reading frames and writing predictions, with a stand-in for the network that costs nothing.
 
-python Testing/benchmarks/datasets_frames.py [speed|scale]
+python Testing/benchmarks/datasets_frames.py [speed|scale|cleaning]
+
+`cleaning` needs the real data that SIM2REAL_ENDO_DATA names.
 """
 
 import multiprocessing
@@ -15,15 +17,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from engine.datasets.recordings import record
-from engine.datasets.screens import Screen, octagon, tissue
+from engine.datasets.screens import LINES, Screen, octagon, tissue
 from sim2real_endo.datasets.images import encode_image
 from sim2real_endo.datasets.predictions import PredictionsWriter
 from sim2real_endo.datasets.selection import select_for_training
 from sim2real_endo.datasets.sources import open_frames
+from sim2real_endo.options.frames import FrameOptions
 
 
 def pictures(width, height, count):
@@ -94,10 +98,10 @@ def speed(folder, count=150):
 
 
 def measure(source, out):
-    filtering_s = timed(lambda: select_for_training(open_frames(source)))[0]
-    predicting_s = timed(lambda: predict(source, out, size=32))[0]
+    filtering_s = timed(lambda: select_for_training(open_frames(source)))
+    predicting_s = timed(lambda: predict(source, out, size=32))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return filtering_s, predicting_s, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return *filtering_s, *predicting_s, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def scale(folder):
@@ -110,16 +114,62 @@ def scale(folder):
             (source / f"frame {number}.jpg").write_bytes(files[number % len(files)])
     for minutes in (3, 30):
         sources[f"{minutes} minutes of video"] = record(folder / f"{minutes}.mp4", pictures(96, 54, minutes * 1500))
-    print("| 96 x 54 pixels | Training filter, s | Predictions, s | Peak memory, MB |\n|---|---|---|---|")
+    print(
+        "| 96 x 54 pixels | Training filter, s (processor) | Predictions, s (processor) | Peak memory, MB |\n|---|---|---|---|"
+    )
     for number, (name, source) in enumerate(sources.items()):
         # A process forked from a fresh server, so that the peak is this input's own.
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             figures = pool.submit(measure, source, folder / f"out{number}").result()
-        print("| {} | {:.1f} | {:.1f} | {:.0f} |".format(name, *figures), flush=True)
+        print("| {} | {:.1f} ({:.1f}) | {:.1f} ({:.1f}) | {:.0f} |".format(name, *figures), flush=True)
+
+
+def cleaning(folder, trials=60):
+    data = Path(os.environ["SIM2REAL_ENDO_DATA"])
+    print(
+        "| Set with no text | Frames | Painted over in part | Labelled instrument outside the lens |\n|---|---|---|---|"
+    )
+    scenes = []
+    for name in ("colonoscopy/cvc_clinicdb", "instruments/endovis15", "instruments/robustmis"):
+        frames, painted, lost, labelled = open_frames(data / name), 0, 0, 0
+        plain = open_frames(data / name, FrameOptions(erase_text=False))
+        for frame, before in zip(frames.stream(labels=False), plain.stream(), strict=True):
+            painted += not np.array_equal(frame.rgb, before.rgb)
+            if before.mask is not None:
+                lost, labelled = lost + (before.mask & ~frame.lens.mask).sum(), labelled + before.mask.sum()
+            scenes.append(before.rgb[40:250, 70:250])
+        print(f"| {name} | {len(frames)} | {painted} | {f'{lost / labelled:.2%}' if labelled else ''} |")
+    rng, left = np.random.default_rng(11), {"a single image": [], "one of six frames": []}
+    for trial in range(trials):
+        ink = planted_text(rng, [(720, 576), (1280, 720), (1920, 1080)][trial % 3], 1 + trial % 4)
+        colour = [(255, 255, 255), (235, 235, 235), (80, 255, 80), (255, 255, 0)][rng.integers(4)]
+        for number in range(6):
+            screen = Image.fromarray(scenes[rng.integers(len(scenes))]).resize(ink.size)
+            screen.paste(colour, mask=ink)
+            screen.save(folder / f"{number}.bmp")
+        for shares, source in zip(left.values(), (folder / "5.bmp", folder), strict=True):
+            same = open_frames(source).read(-1).rgb == np.asarray(screen)
+            shares.append(same[np.asarray(ink) > 150].all(axis=1).mean())
+    print("\n| Text planted on the picture of | Trials | With over 5 % of it left |\n|---|---|---|")
+    for name, shares in left.items():
+        print(f"| {name} | {trials} | {np.sum(np.array(shares) > 0.05)} |")
+
+
+def planted_text(rng, size, line_count):
+    import matplotlib
+
+    fonts = sorted(Path(matplotlib.get_data_path(), "fonts/ttf").glob("DejaVuS*[sfod].ttf"))
+    ink, height = Image.new("L", size), int(size[1] * rng.uniform(0.018, 0.05))
+    left, top = rng.integers(10, size[0] // 3), rng.integers(10, size[1] * 2 // 3)
+    font = ImageFont.truetype(rng.choice(fonts), height)
+    ImageDraw.Draw(ink).multiline_text(
+        (left, top), "\n".join(rng.permutation(LINES)[:line_count]), 255, font, spacing=height // 3
+    )
+    return ink
 
 
 if __name__ == "__main__":
     print(f"{os.cpu_count()} cores")
     for part in sys.argv[1:] or ("speed", "scale"):
         with tempfile.TemporaryDirectory() as scratch:
-            {"speed": speed, "scale": scale}[part](Path(scratch))
+            {"speed": speed, "scale": scale, "cleaning": cleaning}[part](Path(scratch))

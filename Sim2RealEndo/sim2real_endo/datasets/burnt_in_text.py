@@ -1,5 +1,8 @@
 """Text that a processor writes over the picture itself."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -8,7 +11,7 @@ from sim2real_endo.datasets.lens import Box, LensArea, box_slices, resize
 _WORKING_SIDE = 640
 _STROKE = np.ones((7, 7), np.uint8)
 # How much of its box a line of text fills, once the gaps between its letters are closed.
-_SURE_FILL, _LIKELY_FILL = 0.8, 0.66
+_SURE_FILL, _LIKELY_FILL, _POSSIBLE_FILL = 0.8, 0.66, 0.55
 
 
 class Ink:
@@ -25,12 +28,24 @@ class Ink:
         )
         joined = cv2.morphologyEx(self._ink, cv2.MORPH_CLOSE, np.ones((1, max(2, max(size) // 110) * 2 + 1), np.uint8))
         self._joined = cv2.morphologyEx(joined, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        self.words = [box for box in _boxes(self._joined) if 3 <= box[3] <= 0.08 * max(self.shape)]
 
-    def lines(self, least_fill: float) -> list[Box]:
-        """Rows of strokes with a level top and foot, in which highlights seldom lie."""
-        words = [box for box in _boxes(self._joined) if 4 <= box[3] <= 0.08 * max(self.shape)]
-        sure = [box for box in words if self._is_writing(box, least_fill)]
-        return [box for box in words if any(_beside(box, line) for line in sure)]
+    def lines(self, least_fill: float, also_in: Sequence["Ink"] | None = None) -> list[Box]:
+        """Rows of strokes with a level top and foot, in which highlights seldom lie, and the words beside them."""
+        words = [box for box in self.words if box[3] >= 4]
+        lines = [box for box in words if self._is_writing(box, least_fill)]
+        if also_in is not None:
+            lines = [line for line in lines if self._recurs(line, also_in)]
+        block = [box for box in words if any(_beside(box, line) for line in lines)]
+        return [box for box in words if box in block or any(_continues(box, word) for word in block)]
+
+    def _recurs(self, box: Box, others: Sequence["Ink"]) -> bool:
+        """Whether another frame has the same strokes in this place, as highlights do only by standing still."""
+        strokes = self.rise[box_slices(box)]
+        return any(
+            cv2.matchTemplate(other.rise[box_slices(box)], strokes, cv2.TM_CCOEFF_NORMED).item() > 0.6
+            for other in others
+        )
 
     def _is_writing(self, box: Box, least_fill: float) -> bool:
         _, _, columns, rows = box
@@ -44,11 +59,22 @@ def _boxes(mask: np.ndarray) -> list[Box]:
     return list(map(cv2.boundingRect, cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]))
 
 
+def _gaps(one: Box, other: Box) -> tuple[int, int]:
+    """Across and down. Negative where the boxes overlap."""
+    return (
+        max(one[0] - other[0] - other[2], other[0] - one[0] - one[2]),
+        max(one[1] - other[1] - other[3], other[1] - one[1] - one[3]),
+    )
+
+
 def _beside(word: Box, line: Box) -> bool:
     """Whether a word that is too short or faint to judge belongs to the same block as a sure line."""
-    gap_across = max(word[0] - line[0] - line[2], line[0] - word[0] - word[2])
-    gap_down = max(word[1] - line[1] - line[3], line[1] - word[1] - word[3])
-    return gap_across <= 3 * line[3] and gap_down <= 2 * line[3]
+    across, down = _gaps(word, line)
+    return across <= 3 * line[3] and down <= 2 * line[3]
+
+
+def _continues(word: Box, before: Box) -> bool:
+    return abs(word[1] - before[1]) <= 1 and abs(word[3] - before[3]) <= 2 and _beside(word, before)
 
 
 def _covering(shape: tuple[int, ...], lines: list[Box]) -> np.ndarray:
@@ -63,25 +89,27 @@ def _covering(shape: tuple[int, ...], lines: list[Box]) -> np.ndarray:
 class TextEraser:
     """Text keeps its place on the screen, so where sample frames show it plainly, faint strokes are text too."""
 
-    def __init__(self) -> None:
-        self._votes: dict[tuple[int, ...], np.ndarray] = {}
-        self._sample_count = 0
-
-    def learn(self, rgb: np.ndarray) -> None:
-        ink = Ink(rgb)
-        self._votes[ink.shape] = self._votes.get(ink.shape, 0) + _covering(ink.shape, ink.lines(_LIKELY_FILL))
-        self._sample_count += 1
+    def __init__(self, samples: Sequence[Ink]) -> None:
+        self._has_evidence = len(samples) >= 4
+        lasting: dict[tuple[int, ...], list[Box]] = defaultdict(list)
+        for ink in samples:
+            others = [other for other in samples if other is not ink and other.shape == ink.shape]
+            lasting[ink.shape] += ink.lines(_POSSIBLE_FILL, also_in=others)
+        self._zones = {shape: _covering(shape, lines) for shape, lines in lasting.items()}
 
     def erase(self, rgb: np.ndarray, lens: LensArea) -> np.ndarray:
         """Fill each line of text from the tissue round it. `rgb` is blank outside the lens."""
         ink = Ink(rgb)
         inside = resize(lens.mask, ink.shape[::-1])
-        usual = (inside & (self._votes.get(ink.shape, 0) >= 2)).view(np.uint8)
-        expected = usual.any() or self._sample_count < 4
-        covered = _covering(ink.shape, ink.lines(_LIKELY_FILL if expected else _SURE_FILL))
-        for zone in map(box_slices, _boxes(usual)):
-            if np.mean(ink.rise[zone] * usual[zone] > 16) > 0.04:
-                covered[zone] |= usual[zone]
+        usual = inside.view(np.uint8) & self._zones.get(ink.shape, 0)
+        lines = ink.lines(_LIKELY_FILL if usual.any() or not self._has_evidence else _SURE_FILL)
+        for zone in _boxes(usual):
+            # A clock or a counter changes, but stays beside the text that does not.
+            lines += (word for word in ink.words if max(_gaps(word, zone)) <= 4 * word[3])
+        covered = _covering(ink.shape, lines)
+        for part in map(box_slices, _boxes(usual)):
+            if np.mean(ink.rise[part] * usual[part] > 16) > 0.04:
+                covered[part] |= usual[part]
         if not covered.any():
             return rgb
         rgb = rgb.copy()

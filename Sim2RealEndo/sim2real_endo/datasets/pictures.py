@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sim2real_endo.datasets.frames import Frame
-from sim2real_endo.datasets.lens import LensArea
+from sim2real_endo.datasets.lens import LensArea, box_slices
 
 MASK_COLOUR = (0, 255, 140)
 DEPTH_COLOURS = cv2.applyColorMap(np.arange(255, -1, -1, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[
@@ -37,16 +37,27 @@ def colour_depth(depth: np.ndarray, depth_range: tuple[float, float] | None = No
 
 
 def overlay_depth(rgb: np.ndarray, depth: np.ndarray, depth_range: tuple[float, float] | None = None) -> np.ndarray:
-    blend = cv2.addWeighted(rgb, 0.5, _colours(depth, depth_range), 0.5, 0)
-    return cv2.copyTo(blend, (depth > 0).view(np.uint8), rgb.copy())
+    picture, inside, part = _marked_part(rgb, depth > 0)
+    if inside.size:
+        blend = cv2.addWeighted(rgb[part], 0.5, _colours(depth[part], depth_range), 0.5, 0)
+        cv2.copyTo(blend, inside, picture[part])
+    return picture
 
 
 def overlay_mask(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    inside = (mask != 0).view(np.uint8)
-    tinted = cv2.transform(rgb, np.column_stack([0.6 * np.eye(3), 0.4 * np.array(MASK_COLOUR)]))
-    picture = cv2.copyTo(tinted, inside, rgb.copy())
-    outlines = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return cv2.drawContours(picture, outlines, -1, MASK_COLOUR, max(1, len(rgb) // 400))
+    picture, inside, part = _marked_part(rgb, mask != 0)
+    if inside.size:
+        tinted = cv2.transform(rgb[part], np.column_stack([0.6 * np.eye(3), 0.4 * np.array(MASK_COLOUR)]))
+        cv2.copyTo(tinted, inside, picture[part])
+        outlines = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        cv2.drawContours(picture[part], outlines, -1, MASK_COLOUR, max(1, len(rgb) // 400))
+    return picture
+
+
+def _marked_part(rgb: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[slice, slice]]:
+    """A copy to draw on, and the smallest part of it that holds the marked pixels, with their mask."""
+    part = box_slices(cv2.boundingRect(marked.view(np.uint8)))
+    return rgb.copy(), marked[part].view(np.uint8), part
 
 
 def fit_square(picture: np.ndarray, side: int, pixel_aspect: float = 1.0) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_endo.datasets.burnt_in_text import TextEraser
+from sim2real_endo.datasets.burnt_in_text import Ink, TextEraser
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.images import CorruptFrame
 from sim2real_endo.datasets.lens_finder import LensFinder, given_lens
@@ -52,12 +52,12 @@ class RealFrames(Frames):
             if group not in self._studies:
                 if len(self._studies) == _STUDIES_KEPT:
                     del self._studies[next(iter(self._studies))]
-                outlines, eraser = [], TextEraser()
+                outlines, inks = [], []
                 for screen in self._samples(group):
                     outlines.append(trace_outline(screen))
-                    eraser.learn(screen)
+                    inks.append(Ink(screen))
                 finder = LensFinder(outlines, one_recording=self.one_recording, pixel_aspect=self.pixel_aspect)
-                self._studies[group] = finder, eraser
+                self._studies[group] = finder, TextEraser(inks)
             return self._studies[group]
 
     def _frame(self, index: int, screen: np.ndarray) -> Frame:
