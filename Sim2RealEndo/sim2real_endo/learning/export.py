@@ -29,7 +29,7 @@ _OUTPUTS = {
 
 def export(options: ExportOptions, progress: Progress = SILENT) -> dict[str, Any]:
     model = load_model(options.model, "cpu", options.weights)
-    predictor = model.predictor.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    predictor = model.predictor.to(memory_format=torch.contiguous_format)
     name, meaning = _OUTPUTS[model.task]
     images = torch.rand(3, 3, model.size, model.size, generator=torch.Generator().manual_seed(0))
     with staged_folder(options.out, overwrite=options.overwrite, marker=ONNX_FILE) as folder, torch.no_grad():

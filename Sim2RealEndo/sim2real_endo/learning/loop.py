@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.learning.data.pool import Pool
-from sim2real_endo.learning.model_file import is_encoder
 from sim2real_endo.learning.monitor import Monitor
+from sim2real_endo.learning.networks.build import learnt_state
 from sim2real_endo.learning.safeguard import find_fault
 from sim2real_endo.learning.stepper import Stepper
 from sim2real_endo.learning.tasks.base import Review
@@ -36,10 +36,6 @@ class Standing:
     kept_scores: dict[str, float] = field(default_factory=dict)
     fault: str | None = None
     """Why the safeguard ended adaptation."""
-
-
-def _learnt_state(module: nn.Module, frozen_encoder: bool) -> dict[str, Tensor]:
-    return {name: value for name, value in module.state_dict().items() if not (frozen_encoder and is_encoder(name))}
 
 
 class Loop:
@@ -124,7 +120,7 @@ class Loop:
             self._keep(review)
 
     def latest(self) -> dict[str, Tensor]:
-        return host_copy(_learnt_state(self._task.result, self._recipe.frozen_encoder))
+        return host_copy(learnt_state(self._task.result, self._recipe.frozen_encoder))
 
     def _keep(self, review: Review) -> None:
         self.kept = self.latest()
@@ -132,7 +128,7 @@ class Loop:
 
     def _save(self) -> None:
         parts = {
-            "task": _learnt_state(self._task, self._recipe.frozen_encoder),
+            "task": learnt_state(self._task, self._recipe.frozen_encoder),
             "optimiser": self._stepper.optimiser.state(),
             "kept": self.kept,
         }

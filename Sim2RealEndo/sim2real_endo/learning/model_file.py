@@ -7,7 +7,13 @@ from typing import Any
 from torch import Tensor, nn
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.learning.networks.build import NetworkSpec, build_network, load_published_encoder, load_state
+from sim2real_endo.learning.networks.build import (
+    NetworkSpec,
+    build_network,
+    is_encoder,
+    load_published_encoder,
+    load_state,
+)
 from sim2real_endo.learning.tensor_file import read_header, read_tensor_file, write_tensor_file
 from sim2real_endo.learning.weights import file_sha256, find_weights
 from sim2real_endo.options.model import STARTER_MODELS
@@ -47,10 +53,6 @@ class ModelFile:
             state = {name: value for name, value in network.state_dict().items() if is_encoder(name)} | state
         load_state(network, state)
         return network
-
-
-def is_encoder(weight_name: str) -> bool:
-    return "encoder" in weight_name.split(".")
 
 
 def model_path(name_or_path: str | Path) -> Path:

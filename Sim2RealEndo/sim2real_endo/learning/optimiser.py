@@ -7,7 +7,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from sim2real_endo.learning.model_file import is_encoder
+from sim2real_endo.learning.networks.build import is_encoder
 from sim2real_endo.learning.tasks.base import Task
 
 _ALIGNMENT = 16

@@ -1,6 +1,7 @@
 """A run as stages of the one loop: labels then adaptation, once for each SSIM weight that is searched."""
 
 import copy
+import gc
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,8 +13,9 @@ from sim2real_endo.learning.data.feed import Feed
 from sim2real_endo.learning.data.pool import Pool
 from sim2real_endo.learning.device import Device
 from sim2real_endo.learning.loop import Loop
-from sim2real_endo.learning.model_file import MODEL, ModelFile, is_encoder, read_model
+from sim2real_endo.learning.model_file import MODEL, ModelFile, read_model
 from sim2real_endo.learning.monitor import Monitor
+from sim2real_endo.learning.networks.build import is_encoder
 from sim2real_endo.learning.recipe import SSIM_WEIGHTS, Recipe
 from sim2real_endo.learning.start import Start
 from sim2real_endo.learning.stepper import Stepper, compiling_pays, seed_randomness
@@ -116,6 +118,7 @@ class StageRunner:
         return model(True)
 
     def _stepper(self, recipe: Recipe, earlier: ModelFile | None) -> Stepper:
+        gc.collect()  # Free the last stage's CUDA graphs now: that must not happen while another is captured.
         options, network = self.options, copy.deepcopy(self.start.network)
         if earlier:
             network.load_state_dict(earlier.state, strict=not self.start.encoder_sha256)

@@ -43,7 +43,7 @@ def check_training(options: TrainOptions) -> None:
     """Refuse what can be refused without reading frames."""
     device = probe_device(options.device, options.precision)
     recipe, init = read_init(options, options.preset or _default_preset(device))
-    for inner in (options, *[_translation_options(options)] * options.translate_first):
+    for inner in (options, _translation_options(options)) if options.translate_first else (options,):
         with open_sources(inner, recipe, SILENT):
             pass
     if options.translate_first and (others := [path for path in options.sim if format_of(path) != "dataset"]):
@@ -101,6 +101,9 @@ def _translation_options(options: TrainOptions) -> TrainOptions:
 def _translate_first(options: TrainOptions, device: Device, team: Team, progress: Progress) -> tuple[TrainOptions, int]:
     """Learn a translation and apply it. Return the options for what is left, and the steps taken."""
     inner = _translation_options(options)
+    if options.preset == "paper" and len(options.sim) > 1:
+        progress.note("As in the paper, translation learns from the first dataset and is applied to the others.")
+        inner, options = replace(inner, sim=options.sim[:1]), replace(options, sim=options.sim[1:])
     steps = _fit(inner, device, team, progress, options.out, 0)["steps"]
 
     def translated(role: str) -> tuple[Path, ...]:
@@ -156,7 +159,7 @@ def _prepare_folder(folder: Path, start: Start) -> None:
         for leftover in folder.glob(pattern):
             leftover.unlink()
     if not read_provenance(folder):
-        learnt = start.network.head if start.encoder_sha256 else start.network
+        learnt = start.network.get_submodule("head") if start.encoder_sha256 else start.network
         require_space(folder, _COPIES_OF_WEIGHTS_ON_DISK * sum(weight.nbytes for weight in learnt.parameters()))
 
 

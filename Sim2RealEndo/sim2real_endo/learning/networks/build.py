@@ -50,6 +50,14 @@ def build_network(spec: NetworkSpec) -> nn.Module:
     raise UserError(f"This release does not know the network {spec.architecture} {spec.encoder or ''}. Update it.")
 
 
+def is_encoder(weight_name: str) -> bool:
+    return "encoder" in weight_name.split(".")
+
+
+def learnt_state(module: nn.Module, frozen_encoder: bool) -> dict[str, Tensor]:
+    return {name: value for name, value in module.state_dict().items() if not (frozen_encoder and is_encoder(name))}
+
+
 def load_published_encoder(network: Any, path: Path) -> None:
     encoder = getattr(network.encoder, "published", network.encoder)
     try:

@@ -28,9 +28,10 @@ class _PublishedEncoder(nn.Module):
         super().__init__()
         transformer = name == "dinov2-small"
         shape: dict[str, Any] = {"img_size": size} if transformer else {}
-        self.published: Any = timm.create_model(WEIGHTS[name].timm_name, num_classes=0, **shape)
+        published: Any = timm.create_model(WEIGHTS[name].timm_name, num_classes=0, **shape)
+        self.published = published
         self.taps: dict[str, Any] = {"indices": [-5, -1], "norm": True} if transformer else {"indices": [-2, -1]}
-        self.width = sum(self.published.feature_info[index]["num_chs"] for index in self.taps["indices"])
+        self.width = sum(published.feature_info[index]["num_chs"] for index in self.taps["indices"])
 
     def forward(self, images: Tensor) -> Tensor:
         earlier, last = self.published.forward_intermediates(images, intermediates_only=True, **self.taps)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from sim2real_endo.learning.augmentation.framing import any_border, flip, reframe
 from sim2real_endo.learning.data.pool import Batch, Pool, Rows
 from sim2real_endo.learning.device import Device
+from sim2real_endo.learning.networks.build import learnt_state
 from sim2real_endo.learning.recipe import Recipe
 from sim2real_endo.learning.tasks.base import (
     PREVIEW_COLUMNS,
@@ -133,11 +134,10 @@ class Labeling(Task):
     @torch.no_grad()
     def after_update(self) -> None:
         if self.teacher:
-            for mean, latest in zip(
-                self.teacher.state_dict().values(), self.student.state_dict().values(), strict=True
-            ):
-                if mean.is_floating_point() and not mean.is_set_to(latest):
-                    mean.lerp_(latest, 1 - self.recipe.teacher_decay)
+            latest = self.student.state_dict()
+            for name, mean in learnt_state(self.teacher, self.recipe.frozen_encoder).items():
+                if mean.is_floating_point():
+                    mean.lerp_(latest[name], 1 - self.recipe.teacher_decay)
 
     def review(self, pools: Mapping[str, Pool]) -> Review:
         """The `validation` and `watched` pools hold plain views."""

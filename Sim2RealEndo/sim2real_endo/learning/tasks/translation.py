@@ -40,7 +40,7 @@ class _Translation(Task):
 
     def review(self, pools: Mapping[str, Pool]) -> Review:
         held_out, real = pools["validation"], pools["real"]
-        scores = []
+        scores: list[tuple[int, dict[str, Tensor]]] = []
         for rows in held_out.in_order(REVIEW_BATCH, self.device):
             count, start = len(rows["pixels"]), len(scores) * REVIEW_BATCH
             partners = [place * len(real) // len(held_out) for place in range(start, start + count)]
