@@ -1,0 +1,45 @@
+"""Which wall a simulated flight sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_endo.endoscope.raycast import RayCaster
+from sim2real_endo.geometry import ColonGeometry
+from sim2real_endo.mapping.patches import Patch, describe_patches, number_patches
+from sim2real_endo.mapping.route import Places, Route, place_wall, plan_route
+from sim2real_endo.mapping.visibility import Sight, seen_triangles
+from sim2real_endo.mapping.wall import Wall, build_wall
+from sim2real_endo.progress import SILENT, Progress
+
+
+@dataclass(frozen=True)
+class Coverage:
+    wall: Wall
+    seen: np.ndarray
+    patch_numbers: np.ndarray
+    patches: list[Patch]
+    route: Route
+    places: Places
+
+    @property
+    def seen_percent(self) -> float:
+        return float(100 * self.wall.areas_mm2[self.seen].sum() / self.wall.areas_mm2.sum())
+
+
+def find_coverage(
+    geometry: ColonGeometry,
+    caster: RayCaster,
+    poses: np.ndarray,
+    sight: Sight,
+    smallest_patch_mm2: float,
+    progress: Progress = SILENT,
+) -> Coverage:
+    """`caster` holds the geometry's surface; `poses` are camera-to-world."""
+    wall = build_wall(geometry.vertices_mm, geometry.triangles)
+    seen = seen_triangles(wall, caster, poses, sight, progress)
+    progress.stage("Finding missed patches")
+    route = plan_route(geometry.centerlines)
+    places = place_wall(wall, caster, route)
+    numbers = number_patches(wall, seen, smallest_patch_mm2)
+    return Coverage(wall, seen, numbers, describe_patches(wall, caster, route, places, numbers), route, places)

@@ -1,0 +1,103 @@
+"""A frame that others are measured against, and what has been learned of its depth."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from sim2real_endo.mapping.matching import Matches
+from sim2real_endo.mapping.views import View, blur_where
+from sim2real_endo.mapping.wall import lengths
+
+_GRID_PX = 8
+_SPREAD_CELLS = 1.5
+
+
+@dataclass(frozen=True)
+class DepthErrors:
+    """How wrong given depth is expected to be: standard deviations of its logarithm."""
+
+    spot: float
+    terms: tuple[float, float, float, float]
+    """Of a whole frame's scale, its tilt each way, and how much it stretches near from far."""
+
+
+MEASURED = DepthErrors(0.01, (0.001, 0.001, 0.001, 0.001))
+PREDICTED = DepthErrors(0.12, (0.4, 0.06, 0.06, 0.15))
+TERMS = 4
+
+
+def error_shapes(rays: np.ndarray, depth: np.ndarray, median_distance: float) -> np.ndarray:
+    """What one unit of each term adds to the logarithm of depth."""
+    return np.stack(
+        [np.ones_like(depth), rays[..., 0], rays[..., 1], np.log(depth * lengths(rays) / median_distance)], axis=-1
+    )
+
+
+@dataclass(frozen=True)
+class DepthCorrection:
+    terms: np.ndarray
+    local: np.ndarray
+    """A coarse grid over the picture, added to the logarithm of depth."""
+
+    @classmethod
+    def none(cls) -> "DepthCorrection":
+        return cls(np.zeros(TERMS), np.zeros((1, 1), np.float32))
+
+    def scaled(self, log_factor: float) -> "DepthCorrection":
+        return DepthCorrection(self.terms + np.eye(TERMS)[0] * log_factor, self.local)
+
+    def apply(self, view: View) -> np.ndarray:
+        if not (view.median_distance and (self.terms.any() or self.local.any())):
+            return view.depth
+        known = view.depth > 0
+        depth = np.where(known, view.depth, np.float32(view.median_distance))
+        change = error_shapes(view.camera.pixel_rays, depth, view.median_distance) @ self.terms.astype(np.float32)
+        change += cv2.resize(self.local, depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        return view.depth * np.exp(change)
+
+
+@dataclass(eq=False)
+class Keyframe:
+    index: int
+    pose: np.ndarray
+    """Camera to world."""
+    spots: np.ndarray
+    rays: np.ndarray
+    shapes: np.ndarray
+    given_log_depth: np.ndarray
+    terms: np.ndarray
+    log_depth: np.ndarray
+    certainty: np.ndarray
+    """For each spot, the share of what is known of its depth that comes from parallax."""
+    matches: dict[int, Matches] = field(default_factory=dict)
+    """By how many keyframes later the other one is."""
+
+    @classmethod
+    def of(cls, view: View, spots: np.ndarray, pose: np.ndarray, terms: np.ndarray) -> "Keyframe":
+        columns, rows = spots.T.astype(int)
+        rays, depth = view.camera.pixel_rays[rows, columns].astype(float), view.depth[rows, columns].astype(float)
+        shapes, given = error_shapes(rays, depth, view.median_distance), np.log(depth)
+        return cls(view.index, pose, spots, rays, shapes, given, terms, given + shapes @ terms, np.zeros(len(spots)))
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.rays * np.exp(self.log_depth)[:, None]
+
+    @property
+    def wall_distance(self) -> float:
+        return float(np.exp(np.mean(self.log_depth + np.log(lengths(self.rays)))))
+
+    @property
+    def surprise(self) -> np.ndarray:
+        """How far each spot's log depth is from the given one, beyond the whole frame's error."""
+        return self.log_depth - self.given_log_depth - self.shapes @ self.terms
+
+    def correction(self, shape: tuple[int, ...]) -> DepthCorrection:
+        """Spread what parallax says at the spots over the picture."""
+        grid = -(-shape[0] // _GRID_PX), -(-shape[1] // _GRID_PX)
+        cells = tuple(((self.spots[:, ::-1] + 0.5) * grid / shape).astype(int).T)
+        weights, sums = np.zeros(grid, np.float32), np.zeros(grid, np.float32)
+        np.add.at(weights, cells, self.certainty)
+        np.add.at(sums, cells, self.certainty * np.clip(self.surprise, -0.5, 0.5))
+        return DepthCorrection(self.terms, blur_where(sums / (weights + 1e-9), weights, _SPREAD_CELLS, floor=0.03))

@@ -1,0 +1,85 @@
+"""The zero level of a sparse field, by surface nets (Gibson, 1998). VTK's contouring needs the whole box filled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from sim2real_endo.mapping.surface import ColouredSurface, split_quads
+
+SIDE = 4
+"""Voxels along the edge of a block."""
+_BITS = 21
+_STEPS = np.array([1 << 2 * _BITS, 1 << _BITS, 1])
+"""What a step along each axis adds to a key."""
+_MIDDLE = 1 << _BITS - 1
+_SMALLEST_ISLAND_VERTICES = 100
+
+
+@dataclass(frozen=True)
+class Field:
+    """A row for each block. Distances and colours are sums, to be divided by the weights."""
+
+    keys: np.ndarray
+    weights: np.ndarray
+    distances: np.ndarray
+    colours: np.ndarray
+
+
+def _pack(positions: np.ndarray) -> np.ndarray:
+    x, y, z = positions.T.astype(np.int64, order="C") + _MIDDLE
+    return x << 2 * _BITS | y << _BITS | z
+
+
+def block_keys(positions: np.ndarray) -> np.ndarray:
+    """The block that holds each position, which is in voxels."""
+    return _pack(np.floor(positions / SIDE))
+
+
+def block_positions(keys: np.ndarray) -> np.ndarray:
+    """Of each block's first voxel."""
+    return (keys[:, None] // _STEPS % (1 << _BITS) - _MIDDLE) * SIDE
+
+
+def _crossings(field: Field, values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each edge along `axis` that crosses the wall: its first voxel, where it crosses, and that voxel's index."""
+    order = np.argsort(field.keys)
+    wanted = field.keys + _STEPS[axis]
+    following = order[np.minimum(np.searchsorted(field.keys, wanted, sorter=order), len(order) - 1)]
+    face = values.take([0], axis=axis + 1)[following]
+    face[field.keys[following] != wanted] = np.nan
+    after = np.concatenate([values.take(range(1, SIDE), axis=axis + 1), face], axis=axis + 1).ravel()
+    before = values.ravel()
+    edges = np.flatnonzero(((before < 0) & (after >= 0)) | ((before >= 0) & (after < 0)))
+    blocks, *within = np.unravel_index(edges, values.shape)
+    voxels = block_positions(field.keys)[blocks] + np.column_stack(within)
+    points = voxels.astype(np.float32)
+    points[:, axis] += before[edges] / (before[edges] - after[edges])
+    return voxels, points, edges
+
+
+def extract_surface(field: Field) -> ColouredSurface:
+    """In voxel units, without the specks that stray depth leaves."""
+    if not len(field.keys):
+        return ColouredSurface(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty((0, 3), np.uint8))
+    unknown = np.full_like(field.weights, np.nan)
+    values = np.divide(field.distances, field.weights, out=unknown, where=field.weights > 0).reshape(-1, *[SIDE] * 3)
+    rings, samples = [], []
+    for axis in range(3):
+        voxels, points, edges = _crossings(field, values, axis)
+        u, v = _STEPS[axis - 2], _STEPS[axis - 1]
+        ring = _pack(voxels)[:, None] - np.array([u + v, v, 0, u])  # The four cells that share the edge.
+        rings.append(np.where(values.ravel()[edges, None] < 0, ring, ring[:, ::-1]))
+        blocks, within = np.divmod(edges, SIDE**3)
+        samples.append(np.vstack([points.T, field.colours[:, blocks, within] / field.weights[blocks, within]]))
+    cells, quads = np.unique(np.concatenate(rings).ravel(), return_inverse=True)
+    counts = np.bincount(quads)
+    means = np.column_stack([np.bincount(quads, np.repeat(row, 4)) / counts for row in np.hstack(samples)])
+    quads = quads.reshape(-1, 4).astype(np.int32)
+    links = np.ones(3 * len(quads), bool), (np.repeat(quads[:, 0], 3), quads[:, 1:].ravel())
+    islands = connected_components(coo_array(links, shape=(len(cells),) * 2), directed=False)[1]
+    large = np.bincount(islands)[islands[quads[:, 0]]] >= _SMALLEST_ISLAND_VERTICES
+    return ColouredSurface(means[:, :3], split_quads(quads), means[:, 3:].round().astype(np.uint8)).keeping(
+        np.repeat(large, 2)
+    )
