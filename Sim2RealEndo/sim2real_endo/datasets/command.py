@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.images import write_image
 from sim2real_endo.datasets.lens import box_slices, resize
-from sim2real_endo.datasets.manifests import MANIFEST, format_of, heading, refuse_nesting
+from sim2real_endo.datasets.manifests import MANIFEST, heading, refuse_foreign, refuse_nesting
 from sim2real_endo.datasets.pictures import MASK_COLOUR, contact_sheet, fit_square, label_pictures
 from sim2real_endo.datasets.real_frames import spread_evenly
 from sim2real_endo.datasets.selection import select_for_training
@@ -23,10 +23,10 @@ _LEFT_OUT_COLOUR = (70, 70, 110)
 
 def inspect_frames(options: InspectOptions, progress: Progress = SILENT) -> dict[str, Any]:
     refuse_nesting(options.out, options.input)
-    replacing = options.overwrite and format_of(options.out) == "frames"
+    refuse_foreign(options.out, "frames")
     with (
         open_frames(options.input, options, progress) as frames,
-        staged_folder(options.out, overwrite=replacing, marker=MANIFEST) as folder,
+        staged_folder(options.out, overwrite=options.overwrite, marker=MANIFEST) as folder,
     ):
         labels = not frames.has_depth or frames.depth_kind is not None
         if not labels:

@@ -81,11 +81,18 @@ def _check_tiff(content: bytes, path: Path) -> np.ndarray | None:
 def as_rgb(image: np.ndarray, source: object) -> np.ndarray:
     """Grey, colour or colour with alpha, of 8 or 16 bits, as 8-bit RGB."""
     if image.dtype == np.uint16:
-        image = cv2.convertScaleAbs(image, alpha=1 / 257)
+        image = cv2.convertScaleAbs(image, alpha=255 / _white_level(image))
     if image.dtype != np.uint8:
         raise CorruptFrame(f"{source} holds {image.dtype} values. Save frames with 8 or 16 bits, unsigned.")
     image = np.atleast_3d(image)
     return np.repeat(image[..., :1], 3, axis=2) if image.shape[2] < 3 else np.ascontiguousarray(image[..., :3])
+
+
+def _white_level(image: np.ndarray) -> int:
+    """Cameras also put 8, 10 or 12 bits into 16-bit files. Read as 16, those would be black."""
+    brightest = np.atleast_3d(image)[..., :3].max()
+    level = next(level for level in (255, 1023, 4095, 65535) if brightest <= level)
+    return level if level == 65535 or (image % 257).any() else 65535
 
 
 def read_rgb(path: Path) -> np.ndarray:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.storage import check_output, clear_folder, read_json, write_json
+from sim2real_endo.storage import check_output, clear_folder, is_empty, read_json, write_json
 
 MANIFEST = "manifest.json"
+SOURCE_FILE = "source.json"
 FORMAT_VERSION = 1
 FORMAT_PREFIX = "sim2real-endo/"
 
@@ -41,21 +42,27 @@ def refuse_nesting(folder: Path, source: Path) -> None:
         raise UserError(f"The output folder {folder} holds the input. Give --out another folder.")
 
 
+def refuse_foreign(folder: Path, kind: str) -> None:
+    """Many programs write a manifest.json, so that name alone does not make a folder ours to replace."""
+    if format_of(folder) != kind:
+        check_output(folder, overwrite=False, marker="")
+
+
 def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool) -> dict[str, Any]:
     """Mark a folder as unfinished and return its manifest. An unfinished one with the same plan is kept as it is."""
     manifest = json.loads(json.dumps({**heading(kind), "complete": False, **plan}))
-    if format_of(folder) == kind:
+    refuse_foreign(folder, kind)
+    if (folder / MANIFEST).is_file():
         earlier = read_json(folder / MANIFEST)
         if all(earlier.get(name) == value for name, value in manifest.items()):
-            for leftover in folder.rglob(".partial-*"):
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            for leftover in list(folder.rglob(".partial-*")):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
             return earlier
-        check_output(folder, overwrite=overwrite, marker=MANIFEST)
+        # An attempt that failed before its first frame left nothing to lose.
+        check_output(folder, overwrite=overwrite or is_empty(folder, {MANIFEST, SOURCE_FILE}), marker=MANIFEST)
         # In this order, a kill leaves a folder that is neither taken for whole nor resumed.
         write_json(folder / MANIFEST, {**heading(kind), "complete": False})
         clear_folder(folder, keeping={MANIFEST})
-    else:
-        check_output(folder, overwrite=False, marker="")
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / MANIFEST, manifest)
     return manifest

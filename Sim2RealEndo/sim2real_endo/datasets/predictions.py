@@ -13,10 +13,10 @@ import numpy as np
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.images import read_image, write_image
 from sim2real_endo.datasets.lens import resize
-from sim2real_endo.datasets.manifests import MANIFEST, refuse_nesting, start_folder
+from sim2real_endo.datasets.manifests import MANIFEST, SOURCE_FILE, refuse_nesting, start_folder
 from sim2real_endo.datasets.parallel import IN_FLIGHT, THREADS
 from sim2real_endo.datasets.pictures import overlay_depth, overlay_mask, usual_range
-from sim2real_endo.datasets.predictions_reader import SOURCE_FILE, VIDEO_FILE, Kind, overlay_path, prediction_path
+from sim2real_endo.datasets.predictions_reader import VIDEO_FILE, Kind, overlay_path, prediction_path
 from sim2real_endo.datasets.video_writer import VideoWriter, video_size
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.frames import FrameOptions
@@ -119,13 +119,14 @@ class PredictionsWriter:
         step = earlier or (
             _METRIC_STEP_MM if self.manifest["metric"] else float(np.median(depth[usable])) / _FIRST_MEDIAN
         )
-        while depth.max() > 65535 * step:
+        self._ranges[frame.index] = _, far = usual_range(depth)
+        # A few wild pixels are clipped, so that they do not coarsen the whole folder.
+        while min(depth.max(), 4 * far) > 65535 * step:
             step *= 2
         if step != earlier:
             self._record(depth_step=step, mixed_steps=earlier is not None)
         self._steps[frame.index] = step
-        self._ranges[frame.index] = usual_range(depth)
-        return np.where(usable, np.maximum(depth / np.float32(step), 1), depth)
+        return np.where(usable, np.clip(depth / np.float32(step), 1, 65535), depth)
 
     def _store(self, frame: Frame, square: np.ndarray) -> np.ndarray | None:
         """Write one frame's files, and return its picture for the video."""

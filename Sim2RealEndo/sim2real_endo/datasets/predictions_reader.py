@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_endo.datasets.frames import Frames
 from sim2real_endo.datasets.images import CorruptFrame, read_image
-from sim2real_endo.datasets.manifests import read_manifest
+from sim2real_endo.datasets.manifests import SOURCE_FILE, read_manifest
 from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.frames import FrameOptions
@@ -15,7 +15,6 @@ from sim2real_endo.storage import read_json
 
 Kind = Literal["depth", "mask", "translation"]
 
-SOURCE_FILE = "source.json"
 VIDEO_FILE = "overlay.webm"
 
 

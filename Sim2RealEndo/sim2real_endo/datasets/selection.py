@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import cv2
@@ -11,6 +12,7 @@ import numpy as np
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.lens import box_slices, resize
 from sim2real_endo.datasets.outline import reddish_share
+from sim2real_endo.datasets.real_frames import spread_evenly
 from sim2real_endo.progress import SILENT, Progress
 
 _SIDE = 32
@@ -51,7 +53,10 @@ def _detail(thumbnail: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 
 def signature(frame: Frame) -> np.ndarray:
-    """A unit vector of the picture's detail, without the shading and border that all frames share."""
+    """A unit vector of the picture's detail, without the shading and border that all frames share.
+
+    Model files store hashes of these, so the recipe is part of their format.
+    """
     return _detail(*_thumbnail(frame))
 
 
@@ -67,9 +72,17 @@ def _fault(thumbnail: np.ndarray, inside: np.ndarray) -> str | None:
     value = pixels.max(axis=1)
     if np.mean((value > 20) & (pixels.min(axis=1) < 245)) < 0.1 or pixels.std(axis=0).max() < 2.5:
         return "blank"
-    lit = pixels[value > 20]
-    # A grey recording has no colour to judge by.
-    return "out-of-body" if np.ptp(lit, axis=1).max() > 2 and reddish_share(lit) < 0.2 else None
+    return "out-of-body" if reddish_share(pixels[value > 20]) < 0.5 else None
+
+
+def _shows_red_tissue(frames: Frames, indices: list[int], progress: Progress) -> bool:
+    faults = frames.map(lambda frame: _fault(*_thumbnail(frame)), spread_evenly(indices, 32), labels=False)
+    if any(fault is None for fault in faults):
+        return True
+    progress.note(
+        f"{frames.path} shows no red tissue, as in grey or narrow-band video, so no frame is dropped as out-of-body."
+    )
+    return False
 
 
 def select_for_training(
@@ -98,7 +111,12 @@ def select_for_training(
         return selection
     progress.stage("Reading frames", len(candidates))
     recent = np.zeros((_REMEMBERED, _SIDE * _SIDE), np.float32)
+    colour_tells = cache(partial(_shows_red_tissue, frames, candidates, progress))
+    seen_tissue = False
     for frame, fault, detail in frames.map(judge, candidates, frames.simulated if labels is None else labels):
+        seen_tissue |= fault is None
+        if fault == "out-of-body" and not seen_tissue and not colour_tells():
+            fault = None
         if not fault and detail is not None and same_picture(recent, detail).any():
             fault = "near-duplicate"
         if fault:

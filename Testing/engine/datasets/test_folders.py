@@ -72,6 +72,11 @@ def test_frames_that_are_merely_named_like_labels_stay_frames():
     assert len(entries) == 4
 
 
+def test_only_a_mask_folder_has_label_folders_and_a_frame_folder_may_hold_labels():
+    entries, _ = pair_files(["without labels/1.png", "frames/2.png", "frames/2_mask.png"])
+    assert [(entry.name, entry.masks) for entry in entries] == [("2", ("frames/2_mask.png",)), ("without labels/1", ())]
+
+
 def test_clutter_is_passed_over_and_a_corrupt_frame_is_named(tmp_path):
     folder = tmp_path / "内視鏡 frames"
     for number in (1, 2, 10, 11):
@@ -119,6 +124,12 @@ SAVERS = {
 def test_every_way_of_saving_a_frame_gives_the_same_pixels(tmp_path, name):
     SAVERS[name](tmp_path / name)
     assert np.array_equal(open_frames(tmp_path).read(0).rgb, RGB)
+
+
+@pytest.mark.parametrize("white", [255, 1023, 4095])
+def test_fewer_bits_in_a_16_bit_file_are_not_taken_for_darkness(tmp_path, white):
+    tifffile.imwrite(tmp_path / "a.tif", np.rint(RGB / 255 * white).astype(np.uint16))
+    assert np.array_equal(read_rgb(tmp_path / "a.tif"), RGB)
 
 
 def test_grey_frames_become_rgb(tmp_path):

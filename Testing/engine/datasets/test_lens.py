@@ -124,6 +124,13 @@ def test_real_lens_areas_hold_the_labelled_instruments(real_data):
     assert kept / labelled > 0.998
 
 
+def test_real_highlights_are_seldom_taken_for_text(real_data):
+    cleaned, plain = (
+        open_frames(real_data / "instruments/robustmis/train", FrameOptions(erase_text=on)) for on in (True, False)
+    )
+    assert sum(not np.array_equal(cleaned.read(at).rgb, plain.read(at).rgb) for at in range(0, 500, 5)) <= 3
+
+
 def test_endovis_2017_is_cropped_to_its_published_picture(real_data):
     frame = open_frames(real_data / "native/endovis17").read(0)
     assert frame.lens.box == pytest.approx((320, 28, 1280, 1024), abs=22)

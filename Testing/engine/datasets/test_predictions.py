@@ -58,6 +58,21 @@ def test_relative_depth_has_one_scale_however_far_later_frames_reach(clip, tmp_p
     assert stored == pytest.approx(np.multiply(depths, stored[-1] / 9), abs=1)
 
 
+def test_one_wild_pixel_does_not_coarsen_the_folder(clip, tmp_path):
+    depth = np.tile(np.linspace(1, 2, 64, dtype=np.float32), (64, 1))
+    depth[32, 32] = 1e9
+    row = predict(clip, tmp_path / "out", "depth", lambda frame: depth).read(0)[2]
+    assert row[-1] / row[0] == pytest.approx(2, rel=0.001)
+
+
+def test_a_run_that_failed_before_its_first_frame_does_not_block_the_next(tmp_path):
+    write_image(tmp_path / "in/a.png", tissue(48, 32, 0))
+    (tmp_path / "bad.png").touch()
+    with pytest.raises(UserError, match="No frame"):
+        predict(open_frames(tmp_path / "bad.png"), tmp_path / "out", "mask", None)
+    assert predict(open_frames(tmp_path / "in"), tmp_path / "out", "mask", lambda frame: flat(1)).read(0).all()
+
+
 def test_metric_depth_comes_back_in_millimetres(clip, tmp_path):
     result = predict(clip, tmp_path / "out", "depth", lambda frame: flat(12.3 + 150 * frame.index), metric=True)
     assert [result.read(index)[9, 9] for index in (0, 7)] == pytest.approx([12.3, 1062.3], abs=0.02)
@@ -129,6 +144,13 @@ def test_training_drops_and_counts_what_teaches_nothing(tmp_path):
     assert result["crop"] == pytest.approx([0, 30, 551, 546], abs=5)
     assert json.loads((tmp_path / "out/manifest.json").read_text())["dropped_frames"]["4"] == "out-of-body"
     assert read_rgb(tmp_path / "out/preview.png").any()
+
+
+@pytest.mark.parametrize("channels", [[1, 1, 1], [1, 0, 2]])
+def test_grey_and_narrow_band_recordings_are_not_out_of_body(tmp_path, channels):
+    for number in range(3):
+        write_image(tmp_path / f"{number}.png", tissue(96, 64, number)[..., channels])
+    assert select_for_training(open_frames(tmp_path)).indices == [0, 1, 2]
 
 
 def test_a_picture_is_known_again_when_smaller_and_compressed(tmp_path):
