@@ -15,3 +15,9 @@ def real_data():
     if not folder:
         pytest.skip("needs real data: set SIM2REAL_ENDO_DATA (docs/development.md)")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def published_weights():
+    if os.environ.get("SIM2REAL_ENDO_YES") != "1":
+        pytest.skip("downloads published weights: set SIM2REAL_ENDO_YES=1 to agree")

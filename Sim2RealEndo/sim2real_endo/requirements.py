@@ -41,6 +41,7 @@ REQUIREMENTS = (
     Requirement("pydicom", "3", "pydicom", "base", in_slicer=True),
     Requirement("scipy", "1.14", "scipy", "base", in_slicer=True),
     Requirement("SimpleITK", "2.4", "SimpleITK", "base", in_slicer=True),
+    Requirement("threadpoolctl", "3.5", "threadpoolctl", "base"),
     Requirement("tifffile", "2024.8", "tifffile", "base"),
     Requirement("tqdm", "4.66", "tqdm", "base"),
     Requirement("vtk", "9.4", "vtkmodules", "base", in_slicer=True),
