@@ -2,6 +2,7 @@ set(MODULE_NAME Sim2RealEndo)
 
 # Only listed files are shipped. Testing/shipped_files.py brings both lists up to date.
 set(MODULE_PYTHON_SCRIPTS
+  Sim2RealEndo.py
   Sim2RealEndoCommon/__init__.py
   Sim2RealEndoCommon/batch.py
   Sim2RealEndoCommon/colons.py
@@ -15,10 +16,44 @@ set(MODULE_PYTHON_SCRIPTS
   Sim2RealEndoCommon/selftest.py
   Sim2RealEndoCommon/settings.py
   Sim2RealEndoCommon/status.py
+  Sim2RealEndoCommon/tables.py
   Sim2RealEndoCommon/tasks.py
   Sim2RealEndoCommon/views.py
   Sim2RealEndoCommon/widget.py
   Sim2RealEndoCommon/workers.py
+  Sim2RealEndoLib/__init__.py
+  Sim2RealEndoLib/board.py
+  Sim2RealEndoLib/chart.py
+  Sim2RealEndoLib/corrections.py
+  Sim2RealEndoLib/crop.py
+  Sim2RealEndoLib/cropPanel.py
+  Sim2RealEndoLib/depthPanel.py
+  Sim2RealEndoLib/inputs.py
+  Sim2RealEndoLib/jobsPanel.py
+  Sim2RealEndoLib/layouts.py
+  Sim2RealEndoLib/logic.py
+  Sim2RealEndoLib/maskPanel.py
+  Sim2RealEndoLib/measures.py
+  Sim2RealEndoLib/panel.py
+  Sim2RealEndoLib/preferences.py
+  Sim2RealEndoLib/reconstructionLogic.py
+  Sim2RealEndoLib/reconstructionNodes.py
+  Sim2RealEndoLib/reconstructionPanel.py
+  Sim2RealEndoLib/review.py
+  Sim2RealEndoLib/reviewLogic.py
+  Sim2RealEndoLib/reviewPanel.py
+  Sim2RealEndoLib/runs.py
+  Sim2RealEndoLib/selftest.py
+  Sim2RealEndoLib/sequences.py
+  Sim2RealEndoLib/setupLogic.py
+  Sim2RealEndoLib/setupPanel.py
+  Sim2RealEndoLib/state.py
+  Sim2RealEndoLib/trainPanel.py
+  Sim2RealEndoLib/trainingLogic.py
+  Sim2RealEndoLib/truthPanel.py
+  Sim2RealEndoLib/viewer.py
+  Sim2RealEndoLib/viewerPanel.py
+  Sim2RealEndoLib/widget.py
   sim2real_endo/__init__.py
   sim2real_endo/__main__.py
   sim2real_endo/cli/__init__.py
@@ -54,6 +89,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/colon/images.py
   sim2real_endo/colon/inputs.py
   sim2real_endo/colon/lumen.py
+  sim2real_endo/colon/lungs.py
   sim2real_endo/colon/measures.py
   sim2real_endo/colon/mesh_files.py
   sim2real_endo/colon/meshes.py

@@ -4,17 +4,21 @@ set(MODULE_NAME VirtualEndoscopy)
 set(MODULE_PYTHON_SCRIPTS
   VirtualEndoscopy.py
   VirtualEndoscopyLib/__init__.py
+  VirtualEndoscopyLib/coverage.py
   VirtualEndoscopyLib/layout.py
   VirtualEndoscopyLib/live.py
   VirtualEndoscopyLib/logic.py
+  VirtualEndoscopyLib/missed.py
   VirtualEndoscopyLib/player.py
   VirtualEndoscopyLib/recordings.py
+  VirtualEndoscopyLib/renderer.py
   VirtualEndoscopyLib/request.py
   VirtualEndoscopyLib/scope.py
   VirtualEndoscopyLib/selftest.py
   VirtualEndoscopyLib/steering.py
   VirtualEndoscopyLib/track.py
   VirtualEndoscopyLib/widget.py
+  VirtualEndoscopyLib/worker.py
   )
 
 set(MODULE_PYTHON_RESOURCES

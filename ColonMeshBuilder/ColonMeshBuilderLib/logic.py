@@ -10,12 +10,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from ColonMeshBuilderLib.preview import ThresholdPreview
-from ColonMeshBuilderLib.results import Found, addColon, movedPoints
+from ColonMeshBuilderLib.results import Found, addColon
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.phantom import PhantomOptions
 from sim2real_endo.options.segment import ColonOptions, SegmentOptions
 from Sim2RealEndoCommon.colons import LUMEN, SHELL, Colon
-from Sim2RealEndoCommon.coordinates import flipped, nodeToFile
+from Sim2RealEndoCommon.coordinates import flipped, movedPoints, nodeToFile
 from Sim2RealEndoCommon.images import Voxels, addVolume, readVoxels, segmentLayer, volumeVoxels, writeSegment
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.logic import ModuleLogic
@@ -178,13 +178,18 @@ class ColonMeshBuilderLogic(ModuleLogic):
 
     def _exportMesh(self, path: Path, part: Literal["surface", "shell"]) -> Steps[Path]:
         requirePackages()
-        from sim2real_endo.colon.meshes import export_mesh
+        colon, shell = self._requireColon().snapshot(), self._layer(SHELL) if part == "shell" else None
+
+        def export(folder: Path) -> None:
+            from sim2real_endo.colon.meshes import export_mesh
+
+            colon.write(folder)
+            if shell:
+                writeSegment(*shell, folder / "shell.seg.nrrd")
+            export_mesh(folder, path, part)
 
         with scratchFolder() as folder:
-            self._requireColon().write(folder)
-            if part == "shell":
-                yield from inThread(_("Writing the mesh"), writeSegment, *self._layer(SHELL), folder / "shell.seg.nrrd")
-            yield from inThread(_("Writing the mesh"), export_mesh, folder, path, part)
+            yield from inThread(_("Writing the mesh"), export, folder)
         return path
 
 

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from sim2real_endo.storage import read_json
 from Sim2RealEndoCommon import colons
-from Sim2RealEndoCommon.colons import LUMEN, SHELL, Colon, movedMesh
+from Sim2RealEndoCommon.colons import LUMEN, SHELL, Colon, readMesh
+from Sim2RealEndoCommon.coordinates import movedPoints
 from Sim2RealEndoCommon.images import Voxels, readVoxels, segmentLayer, setSegment
 from Sim2RealEndoCommon.pictures import removeNodes
 
 _AS_BUILT = "Sim2RealEndo.AsBuilt"
-_LUMEN_COLOUR, _SHELL_COLOUR = (0.25, 0.65, 0.95), (0.95, 0.75, 0.25)
+_LUMEN_COLOUR, _SHELL_COLOUR = (0.25, 0.65, 0.95), (0.9, 0.45, 0.42)
 _WALL_COLOUR, _CENTERLINE_COLOUR = (0.93, 0.6, 0.55), (0.0, 0.9, 0.25)
 
 
@@ -37,19 +37,16 @@ class Found:
     @classmethod
     def read(cls, folder: Path, fileToNode: np.ndarray) -> "Found":
         lumen, shell = (readVoxels(folder / f"{name}.seg.nrrd").moved(fileToNode) for name in ("lumen", "shell"))
-        reader = vtk.vtkXMLPolyDataReader()
-        reader.SetFileName(str(folder / "surface.vtp"))
-        reader.Update()
         curves = read_json(folder / "centerline.mrk.json")["markups"]
         centerlines = [movedPoints([point["position"] for point in c["controlPoints"]], fileToNode) for c in curves]
-        shaded = vtk.vtkTriangleMeshPointNormals()
-        shaded.SetInputData(movedMesh(reader.GetOutput(), fileToNode))
-        shaded.Update()
-        return cls(lumen, shell, shaded.GetOutput(), centerlines, read_json(folder / "report.json"), fileToNode)
-
-
-def movedPoints(points: Any, matrix: np.ndarray) -> np.ndarray:
-    return np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3]
+        return cls(
+            lumen,
+            shell,
+            readMesh(folder / "surface.vtp", fileToNode),
+            centerlines,
+            read_json(folder / "report.json"),
+            fileToNode,
+        )
 
 
 def addColon(found: Found, volume: Any, corrected: Any = None) -> Colon:
@@ -65,6 +62,7 @@ def addColon(found: Found, volume: Any, corrected: Any = None) -> Colon:
     segmentation = corrected or _addNode("vtkMRMLSegmentationNode", _("{scan} segments"), volume)
     if not corrected:
         segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+        segmentation.GetDisplayNode().SetOpacity2DFill(0.25)
         setSegment(segmentation, LUMEN, _("Lumen"), _LUMEN_COLOUR, found.lumen)
     setSegment(segmentation, SHELL, _("Shell"), _SHELL_COLOUR, found.shell)
     if not corrected:

@@ -42,6 +42,14 @@ def movedMesh(mesh: Any, matrix: np.ndarray) -> Any:
     return _filtered(moved, vtk.vtkReverseSense()) if np.linalg.det(matrix) < 0 else moved
 
 
+def readMesh(path: Path, fileToNode: np.ndarray) -> Any:
+    """A .vtp of triangles, moved and ready for smooth shading."""
+    reader = vtk.vtkXMLPolyDataReader()
+    reader.SetFileName(str(path))
+    reader.Update()
+    return _filtered(movedMesh(reader.GetOutput(), fileToNode), vtk.vtkTriangleMeshPointNormals())
+
+
 @dataclass(frozen=True)
 class Colon:
     """`volume` and `segmentation` are None, and `centerlines` is shorter, if the user has deleted them."""
@@ -78,30 +86,37 @@ class Colon:
         """Of the centerlines as they are now."""
         return sum(curve.GetCurveLengthWorld() for curve in self.centerlines)
 
-    def worldMesh(self) -> Any:
-        """The surface where the views show it, in LPS."""
-        mesh = self.surface.GetPolyData()
-        if mesh is None or mesh.GetNumberOfPolys() == 0:
+    def snapshot(self) -> "ColonSnapshot":
+        """The colon where the views show it, with the user's edits. It takes no time, and a thread may then use it."""
+        if self.surface.GetPolyData() is None or self.surface.GetPolyData().GetNumberOfPolys() == 0:
             raise UserError(_("The colon's surface is empty. Find the colon again in Colon Mesh Builder."))
-        toWorld = nodeToWorld(self.surface)
-        if toWorld is not None:
-            return movedMesh(mesh, flipped(toWorld))
-        warp = vtk.vtkGeneralTransform()
-        self.surface.GetParentTransformNode().GetTransformToWorld(warp)
-        return movedMesh(_transformed(mesh, warp), flipped(np.eye(4)))
+        mesh, toWorld = vtk.vtkPolyData(), nodeToWorld(self.surface)
+        mesh.CopyStructure(self.surface.GetPolyData())
+        if toWorld is None:
+            warp = vtk.vtkGeneralTransform()
+            self.surface.GetParentTransformNode().GetTransformToWorld(warp)
+            mesh, toWorld = _transformed(mesh, warp), np.eye(4)
+        return ColonSnapshot(mesh, flipped(toWorld), [worldPoints(curve) for curve in self.centerlines], self.report)
+
+
+@dataclass(frozen=True)
+class ColonSnapshot:
+    mesh: Any
+    meshToLps: np.ndarray
+    centerlines: list[np.ndarray]
+    report: dict[str, Any]
 
     def write(self, folder: Path) -> None:
-        """Write what `render` and `coverage` read of a COLON folder, with the user's edits and transforms."""
-        folder.mkdir(exist_ok=True)
+        """Write what `render` and `coverage` read of a COLON folder."""
+        writeCurves(folder / "centerline.mrk.json", self.centerlines)
+        write_json(folder / "report.json", self.report)
         writer = vtk.vtkXMLPolyDataWriter()
-        writer.SetInputData(self.worldMesh())
+        writer.SetInputData(movedMesh(self.mesh, self.meshToLps))
         writer.SetFileName(str(folder / "surface.vtp"))
         writer.SetCompressorTypeToNone()
         writer.EncodeAppendedDataOff()
-        if not writer.Write():
-            raise UserError(_("Could not write to {folder}. Make room on its disk.").format(folder=folder))
-        writeCurves(folder / "centerline.mrk.json", self.centerlines)
-        write_json(folder / "report.json", self.report)
+        if not writer.Write() or writer.GetErrorCode():
+            raise UserError(f"Could not write to {folder}. Make room on its disk.")
 
 
 def worldPoints(markups: Any) -> np.ndarray:
@@ -109,7 +124,7 @@ def worldPoints(markups: Any) -> np.ndarray:
     return flippedPoints(slicer.util.arrayFromMarkupsControlPoints(markups, world=True))
 
 
-def writeCurves(path: Path, curves: list[Any]) -> None:
-    lists = ([{"position": point} for point in worldPoints(curve).tolist()] for curve in curves)
+def writeCurves(path: Path, curves: list[np.ndarray]) -> None:
+    lists = ([{"position": point} for point in curve.tolist()] for curve in curves)
     markups = [{"type": "Curve", "coordinateSystem": "LPS", "controlPoints": points} for points in lists]
     write_json(path, {"markups": markups})

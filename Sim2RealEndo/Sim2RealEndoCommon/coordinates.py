@@ -20,6 +20,10 @@ def flippedPoints(points: Any) -> np.ndarray:
     return points * _FLIP.diagonal()[:3].astype(np.result_type(points, np.float32))
 
 
+def movedPoints(points: Any, matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
 def nodeToWorld(node: Any) -> np.ndarray | None:
     """The matrix of all the transforms above a node; None if one of them warps."""
     matrix, parent = vtk.vtkMatrix4x4(), node.GetParentTransformNode()

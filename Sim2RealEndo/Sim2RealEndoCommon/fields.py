@@ -12,6 +12,7 @@ from sim2real_endo.options.base import Setting
 
 Changed = Callable[[], None]
 _LARGEST_INT = 2**31 - 1
+_LONGEST_SLIDER = 1000
 
 
 def row(*widgets: Any, vertical: bool = False) -> Any:
@@ -193,6 +194,7 @@ def fieldFor(setting: Setting, changed: Changed) -> Field:
         return (CheckField if plain else ChoiceField)(setting, changed)
     if plain and setting.kind is int:
         return WholeNumberField(setting, changed)
-    if plain and setting.kind is float and None not in (setting.minimum, setting.maximum):
+    low, high = setting.minimum, setting.maximum
+    if plain and setting.kind is float and low is not None and high is not None and high - low <= _LONGEST_SLIDER:
         return SliderField(setting, changed)
     return TextField(setting, changed)

@@ -35,10 +35,13 @@ def removeNodes(*nodes: Any) -> None:
             slicer.mrmlScene.RemoveNode(node)
 
 
-def addColourPicture(name: str) -> Any:
-    volume = _addPicture("vtkMRMLVectorVolumeNode", name)
+def addColourPicture(name: str, saved: bool = False) -> Any:
+    """Transient, unless it is to be `saved` with the scene."""
+    add = slicer.mrmlScene.AddNewNodeByClass if saved else addTransientNode
+    volume, display = add("vtkMRMLVectorVolumeNode", name), add("vtkMRMLVectorVolumeDisplayNode", f"{name} display")
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(PIXEL_TO_RAS))
     volume.SetVoxelVectorType(volume.VoxelVectorTypeColorRGB)
-    display = addTransientDisplay(volume, "vtkMRMLVectorVolumeDisplayNode")
+    volume.SetAndObserveDisplayNodeID(display.GetID())
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeGrey")
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(0, 255)
@@ -47,7 +50,8 @@ def addColourPicture(name: str) -> Any:
 
 def addDepthPicture(name: str, nearest: float, farthest: float) -> Any:
     """Its voxels are the depth itself, so Slicer's data probe reads it out. Zero, which means none, is not drawn."""
-    volume = _addPicture("vtkMRMLScalarVolumeNode", name)
+    volume = addTransientNode("vtkMRMLScalarVolumeNode", name)
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(PIXEL_TO_RAS))
     display = addTransientDisplay(volume, "vtkMRMLScalarVolumeDisplayNode")
     display.SetAndObserveColorNodeID(depthColours().GetID())
     display.SetAutoWindowLevel(False)
@@ -55,12 +59,6 @@ def addDepthPicture(name: str, nearest: float, farthest: float) -> Any:
     display.SetInterpolate(False)
     display.SetThreshold(1e-6, 1e9)
     display.SetApplyThreshold(True)
-    return volume
-
-
-def _addPicture(className: str, name: str) -> Any:
-    volume = addTransientNode(className, name)
-    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(PIXEL_TO_RAS))
     return volume
 
 
@@ -93,4 +91,5 @@ def addLegend(volume: Any, title: str, labelFormat: str = "%.0f") -> Any:
     legend.SetSaveWithScene(False)
     legend.SetTitleText(title)
     legend.SetLabelFormat(labelFormat)
+    legend.SetSize(0.1, 0.5)
     return legend

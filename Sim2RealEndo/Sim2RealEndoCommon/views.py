@@ -62,6 +62,10 @@ def showPicture(tag: str, volume: Any, overlay: Any = None, opacity: float = 0.5
     layers.SetForegroundVolumeID(overlay.GetID() if overlay else None)
     layers.SetForegroundOpacity(opacity)
     layers.SetLabelVolumeID(None)
+    # Only a change that is marked as the user's makes a view look for the picture's legend.
+    layers.SetInteractionFlags(layers.BackgroundVolumeFlag)
+    layers.Modified()
+    layers.SetInteractionFlags(0)
     plane = np.diag([-1.0, 1.0, 1.0, 1.0])
     plane[2, 3] = PICTURE_PLANE_MM
     slicer.util.updateVTKMatrixFromArray(widget.mrmlSliceNode().GetSliceToRAS(), plane)

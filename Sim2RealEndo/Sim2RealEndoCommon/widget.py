@@ -53,7 +53,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.build()
         self.layout.addStretch(1)
         notice = textLabel(researchOnly())
-        notice.enabled = False
+        notice.styleSheet = "color: gray"
         self.layout.addWidget(notice)
         scene = slicer.mrmlScene
         for event in (scene.EndBatchProcessEvent, scene.NodeRemovedEvent):

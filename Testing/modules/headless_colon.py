@@ -109,7 +109,7 @@ def test_a_warped_scan_lines_up(phantom_scan):
     colon = ColonMeshBuilderLogic().findColon(volume)
     assert_lines_up(colon)
     first = spline.TransformPoint(colon.surface.GetPolyData().GetPoint(0))
-    assert np.allclose(colon.worldMesh().GetPoint(0), np.array(first) * (-1, -1, 1), atol=1e-3)
+    assert np.allclose(colon.snapshot().mesh.GetPoint(0), first, atol=1e-3)
 
 
 def test_a_label_map_is_taken_as_the_lumen(colon_scene):

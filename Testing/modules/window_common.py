@@ -42,7 +42,7 @@ def test_forms_show_the_defaults():
 def test_a_form_and_its_settings_follow_each_other_and_are_saved_with_the_scene(tmp_path):
     form, _panel = form_for(RenderOptions)
     form.fields["frames"].widget.text = "12"
-    form.fields["border"].widget.currentIndex = 2
+    form.fields["border"].widget.currentText = "Octagon"
     form.fields["layouts"].boxes["c3vd"].click()
     form.fields["out"].edit.currentPath = f'"{tmp_path}/a <b> & é;%"'
     form.settings.update(seed=np.int64(5), scene="laparoscopy")

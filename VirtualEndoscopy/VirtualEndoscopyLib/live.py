@@ -1,75 +1,95 @@
 """The live endoscope: where it is, and what it sees there."""
 
-import concurrent.futures
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import slicer
 import vtk
 
 from Sim2RealEndoCommon.tasks import Stage, Steps
+from VirtualEndoscopyLib.renderer import Renderer
 from VirtualEndoscopyLib.scope import ScopeNodes
 from VirtualEndoscopyLib.track import Track
 
 FRAME_S = 1 / 30
-_FRAMES_IN_FLIGHT = 2
+FRAMES_AT_ONCE = 2
 
 
 class LiveEndoscope:
-    def __init__(self, simulator: Any, track: Track, nodes: ScopeNodes, onFrame: Callable[[], None]) -> None:
-        self.simulator, self.track, self.nodes = simulator, track, nodes
+    def __init__(self, renderer: Renderer, track: Track, nodes: ScopeNodes, onFrame: Callable[[], None]) -> None:
+        self.renderer, self.track, self.nodes = renderer, track, nodes
         self.position = track.span[0]
         """Along the track; after steering, the nearest place on it."""
         self.pose: np.ndarray = track.poseAt(self.position)
-        """Camera to LPS."""
+        """Camera to LPS. While the tip moves, the pictures are a frame or two behind."""
         self.framesShown = 0
         self.recorded: list[np.ndarray] | None = None
         self._onFrame = onFrame
+        self._coming: deque[tuple[int, np.ndarray]] = deque()
+        self._moving = False
 
-    def _render(self, position: float, pose: np.ndarray) -> tuple[float, np.ndarray, Any]:
-        return position, pose, self.simulator.render(pose, round(self.track.indexAt(position)))
-
-    def _show(self, position: float, pose: np.ndarray, view: Any) -> None:
+    def _moveTo(self, position: float, pose: np.ndarray) -> int:
         self.position, self.pose = position, pose
-        self.nodes.show(pose, view)
-        self.framesShown += 1
-        if self.recorded is not None and not (self.recorded and np.array_equal(self.recorded[-1], pose)):
+        if self.recorded is not None and not np.array_equal(self.recorded[-1], pose):
             self.recorded.append(pose)
-        self._onFrame()
+        ticket = self.renderer.ask("render", pose, round(self.track.indexAt(position)))
+        self._coming.append((ticket, pose))
+        return ticket
 
-    def redraw(self) -> None:
-        self._show(*self._render(self.position, self.pose))
+    def _showNextIfReady(self) -> None:
+        if self._coming and self.renderer.hasAnswer(self._coming[0][0]):
+            ticket, pose = self._coming.popleft()
+            self.nodes.show(pose, *self.renderer.take(ticket))
+            self.framesShown += 1
+            self._onFrame()
 
-    def goTo(self, position: float) -> None:
+    def _showUpTo(self, ticket: int) -> Steps[None]:
+        while self._coming and self._coming[0][0] <= ticket:
+            yield Stage("")
+            self._showNextIfReady()
+
+    def redraw(self) -> Steps[None]:
+        return self._showUpTo(self._moveTo(self.position, self.pose))
+
+    def goTo(self, position: float) -> Steps[None]:
         position = float(np.clip(position, *self.track.span))
-        self._show(*self._render(position, self.track.poseAt(position)))
+        return self._showUpTo(self._moveTo(position, self.track.poseAt(position)))
 
-    def steer(self, moveMm: tuple[float, float, float], turnDegrees: tuple[float, float, float]) -> None:
+    def lookFrom(self, viewpointMm: np.ndarray, targetMm: np.ndarray) -> Steps[None]:
+        forward = (targetMm - viewpointMm) / np.linalg.norm(targetMm - viewpointMm)
+        right = np.cross(np.eye(3)[np.abs(forward).argmin()], forward)
+        right /= np.linalg.norm(right)
+        pose = np.eye(4)
+        pose[:3] = np.column_stack([right, np.cross(forward, right), forward, viewpointMm])
+        return self._showUpTo(self._moveTo(self.track.positionNear(viewpointMm), pose))
+
+    def steer(self, moveMm: tuple[float, float, float], turnDegrees: tuple[float, float, float]) -> Steps[None]:
         """Both are along the camera's own axes: x right, y down, z forward."""
         turn = vtk.vtkTransform()
         for rotate, degrees in zip((turn.RotateX, turn.RotateY, turn.RotateZ), turnDegrees, strict=True):
             rotate(degrees)
-        pose = self.pose @ slicer.util.arrayFromVTKMatrix(turn.GetMatrix())
-        pose[:3, 3] = self.simulator.move_tip(pose[:3, 3], pose[:3, 3] + pose[:3, :3] @ moveMm)
-        self._show(*self._render(self.track.positionNear(pose[:3, 3]), pose))
+        while self._moving:  # Each move starts where the last one ended.
+            yield Stage("")
+        self._moving = True
+        try:
+            pose = self.pose @ slicer.util.arrayFromVTKMatrix(turn.GetMatrix())
+            pose[:3, 3] = yield from self.renderer.call("moveTip", pose[:3, 3], pose[:3, 3] + pose[:3, :3] @ moveMm)
+        finally:
+            self._moving = False
+        yield from self._showUpTo(self._moveTo(self.track.positionNear(pose[:3, 3]), pose))
 
     def play(self, rate: Callable[[], float], isWanted: Callable[[], bool]) -> Steps[None]:
-        """Move at `rate()` units of the track a second until its end, rendering the next frame while one is shown."""
-        position, clock = self.position, time.monotonic()
-        coming: deque[concurrent.futures.Future[Any]] = deque()
-        atEnd = False
-        with concurrent.futures.ThreadPoolExecutor(_FRAMES_IN_FLIGHT) as pool:
-            while isWanted() and (coming or not atEnd):
-                start = time.monotonic()
-                if not atEnd:
-                    # After a stall it goes on from where it was, and skips no wall.
-                    position += rate() * min(start - clock, 4 * FRAME_S)
-                    atEnd = position >= self.track.span[1] if rate() > 0 else position <= self.track.span[0]
-                    position, clock = float(np.clip(position, *self.track.span)), start
-                    coming.append(pool.submit(self._render, position, self.track.poseAt(position)))
-                if atEnd or len(coming) >= _FRAMES_IN_FLIGHT:
-                    self._show(*coming.popleft().result())
-                yield Stage("", pauseMs=max(0, int(1000 * (start + FRAME_S - time.monotonic()))))
+        """Move at `rate()` units of the track a second, until its end."""
+        clock, ticket = time.monotonic() - FRAME_S, -1
+        while isWanted() and self.position != self.track.span[rate() > 0]:
+            elapsedS = time.monotonic() - clock
+            if elapsedS >= FRAME_S and len(self._coming) < FRAMES_AT_ONCE:
+                # After a stall it goes on from where it was, and skips no wall.
+                position = float(np.clip(self.position + rate() * min(elapsedS, 4 * FRAME_S), *self.track.span))
+                clock += elapsedS
+                ticket = self._moveTo(position, self.track.poseAt(position))
+            self._showNextIfReady()
+            yield Stage("", pauseMs=0 if self._coming else 1)
+        yield from self._showUpTo(ticket)

@@ -8,12 +8,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon import views
-from Sim2RealEndoCommon.coordinates import flippedPoints
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.tasks import Task
 from Sim2RealEndoCommon.widget import standardIcon
 from VirtualEndoscopyLib.layout import SCAN_VIEWS
+from VirtualEndoscopyLib.live import FRAMES_AT_ONCE
 from VirtualEndoscopyLib.logic import PATH
 from VirtualEndoscopyLib.recordings import RECORDING
 
@@ -25,6 +25,7 @@ class Player:
     def __init__(self, panel: "VirtualEndoscopyWidget") -> None:
         self._panel, self._logic = panel, panel.logic
         self._showing = False
+        self._moves: set[Task] = set()
         self._scrubTimer = qt.QTimer()
         self._scrubTimer.setSingleShot(True)
         self._scrubTimer.connect("timeout()", panel.guarded(self._scrub))
@@ -74,7 +75,8 @@ class Player:
         self.recordButton.icon = standardIcon("SP_MediaStop" if recording else "SP_DialogNoButton")
         self.replayButton.enabled = not recording and self._recording() is not None
         self.speedSlider.enabled = live.track.byDistance
-        self.positionLabel.text = _("From rectum:") if live.track.byDistance else _("Time:")
+        labels = {"centerline": _("From rectum:"), "curve": _("Along curve:"), "time": _("Time:")}
+        self.positionLabel.text = labels[live.track.measure]
         self._showing = True
         self.speedSlider.value = self._logic.speedMmS
         self.positionSlider.suffix = _(" cm") if live.track.byDistance else _(" s")
@@ -95,8 +97,8 @@ class Player:
     def onFrame(self) -> None:
         self._showPosition()
         live = self._logic.live
-        if live and live.nodes.tip.GetDisplayVisibility() and self._panel.parent.isEntered:
-            views.jumpTo(flippedPoints(live.pose[:3, 3]).tolist(), SCAN_VIEWS)
+        if live and live.nodes.inColon and self._panel.parent.isEntered:
+            views.jumpTo(live.nodes.tipRas, SCAN_VIEWS)
 
     def _onScrubbed(self) -> None:
         if not self._showing:
@@ -104,7 +106,32 @@ class Player:
             self._scrubTimer.start(0)  # One picture for however many moves arrive meanwhile.
 
     def _scrub(self) -> None:
-        self._logic.goTo(self.positionSlider.value * self._unit)
+        if self._moves:
+            self._scrubTimer.start(5)
+        elif self._logic.live:
+            self._watch(self._logic.goTo(self.positionSlider.value * self._unit, wait=False))
+
+    def steer(self, motion: dict[str, float]) -> bool:
+        """False if the renderer is too busy to take it yet."""
+        if len(self._moves) >= FRAMES_AT_ONCE:
+            return False
+        if self._logic.live:
+            self._watch(self._logic.steer(wait=False, **motion))
+        return True
+
+    def _watch(self, task: Task) -> None:
+        self._moves.add(task)
+        task.listen(self._onMoving)
+
+    def _onMoving(self, task: Task) -> None:
+        if not task.active:
+            self._moves.discard(task)
+            self._showFailure(task)
+
+    def _showFailure(self, task: Task) -> None:
+        if task.state == "failed":
+            self._panel.status.say(task.message, True)
+            self._panel.update()
 
     def _onSpeed(self, speed: float) -> None:
         if not self._showing:
@@ -115,9 +142,8 @@ class Player:
         self._panel.update()
 
     def _onPlaying(self, task: Task) -> None:
-        if task.state == "failed":
-            self._panel.status.say(task.message, True)
         if not task.active:
+            self._showFailure(task)
             self._panel.update()
 
     def togglePlay(self) -> None:
@@ -144,7 +170,7 @@ class Player:
 
     def onReplay(self) -> None:
         def playFromStart() -> None:
-            self._logic.goTo(0)
+            self._logic.goTo(0, wait=False)
             self.play()
 
         self._panel.start(playFromStart, self._recording())

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from slicer.i18n import tr as _
 
@@ -11,12 +11,11 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from Sim2RealEndoCommon.colons import REPORT, Colon, worldPoints, writeCurves
+from Sim2RealEndoCommon.tasks import Steps, inThread
 from VirtualEndoscopyLib.recordings import RECORDING, recordedPoses
-from VirtualEndoscopyLib.track import Track
 
 LIVE_WIDTH_PX = 256
 _NOT_YET_KNOWN = Path("unknown")
-_PATH_OPTIONS = ("scene", "preset", "seed", "wobble", "polyps", "path_file")
 
 
 def _state(node: Any) -> tuple[Any, ...]:
@@ -28,6 +27,12 @@ def _state(node: Any) -> tuple[Any, ...]:
     bounds = [0.0] * 6
     node.GetRASBounds(bounds)
     return node.GetID(), node.GetPolyData() and node.GetPolyData().GetMeshMTime(), tuple(bounds)
+
+
+def _writeFlight(path: Path, poses: Any) -> None:
+    from sim2real_endo.endoscope.path_files import write_flight
+
+    write_flight(path, poses)
 
 
 @dataclass(frozen=True)
@@ -63,27 +68,22 @@ class Request:
         """All that the live view depends on."""
         return self.shape, self.route, self.liveOptions(_NOT_YET_KNOWN)
 
-    @property
-    def path(self) -> tuple[Any, ...]:
-        """All that the live view's path depends on."""
-        return self.shape, self.route, [getattr(self.options, name) for name in _PATH_OPTIONS]
-
     def _pathFile(self, folder: Path) -> Path | None:
         if self.pathNode is None:
             return self.options.path_file
         return folder / ("flight.json" if self.isRecording else "path.mrk.json")
 
-    def write(self, folder: Path, withColon: bool = True) -> None:
+    def write(self, folder: Path, stage: str, withColon: bool = True) -> Steps[None]:
+        """The scene is read in the first step."""
         if self.colon is None:
             return
+        poses = recordedPoses(self.pathNode, self.colon.surface) if self.isRecording else None
+        if self.pathNode and poses is None:
+            writeCurves(folder / "path.mrk.json", [worldPoints(self.pathNode)])
         if withColon:
-            self.colon.write(folder)
-        if self.isRecording:
-            from sim2real_endo.endoscope.path_files import write_flight
-
-            write_flight(folder / "flight.json", recordedPoses(self.pathNode, self.colon.surface))
-        elif self.pathNode:
-            writeCurves(folder / "path.mrk.json", [self.pathNode])
+            yield from inThread(stage, self.colon.snapshot().write, folder)
+        if poses is not None:
+            yield from inThread(stage, _writeFlight, folder / "flight.json", poses)
 
     def renderOptions(self, folder: Path, out: Path) -> RenderOptions:
         colon = folder if self.colon else None
@@ -104,35 +104,8 @@ class Request:
             return len(recordedPoses(self.pathNode, self.colon.surface))
         return self.options.frame_count
 
-    def estimateBytes(self) -> int:
-        from sim2real_endo.endoscope.export import estimate_bytes
-
-        return estimate_bytes(dataclasses.replace(self.options, frames=self.frameCount()))
-
-
-@dataclass(frozen=True)
-class Simulation:
-    request: Request
-    simulator: Any
-    track: Track
-
-
-def simulate(request: Request, folder: Path, earlier: Simulation | None) -> Simulation:
-    """Build the renderer and its path from what `request.write` wrote, reusing what is unchanged. For a thread."""
-    from sim2real_endo.endoscope.simulator import Simulator
-
-    from sim2real_endo.colon.store import load_geometry
-
-    options = request.liveOptions(folder)
-    if earlier and earlier.request.shape == request.shape:
-        simulator = earlier.simulator.with_options(options)
-    else:
-        simulator = Simulator(load_geometry(folder) if request.colon else None, options)
-    if earlier and earlier.request.path == request.path:
-        track = earlier.track
-    elif request.colon and not (request.isRecording or request.options.path_file):
-        track = Track.wayIn(simulator.flight)
-    else:
-        track = Track.asFlown(simulator.flight)
-    simulator.render(track.poses[0])  # The first frame fills caches, which would hold up the window.
-    return Simulation(request, simulator, track)
+    @property
+    def measure(self) -> Literal["centerline", "curve", "time"]:
+        if self.colon is None or self.isRecording or self.options.path_file:
+            return "time"
+        return "curve" if self.pathNode else "centerline"

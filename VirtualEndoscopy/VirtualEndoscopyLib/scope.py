@@ -31,9 +31,10 @@ def _tipMesh() -> Any:
 
 
 class ScopeNodes:
-    def __init__(self, farthestMm: float, showTip: bool) -> None:
+    def __init__(self, inColon: bool) -> None:
+        self.inColon = inColon
         self.colour = pictures.addColourPicture(_("Endoscope"))
-        self.depth = pictures.addDepthPicture(_("Depth (mm)"), 0, farthestMm)
+        self.depth = pictures.addDepthPicture(_("Depth (mm)"), 0, 80 if inColon else 160)
         self.tipToWorld = pictures.addTransientNode("vtkMRMLLinearTransformNode", _("Endoscope pose"))
         self.tip = pictures.addTransientNode("vtkMRMLModelNode", _("Endoscope tip"))
         self.tip.SetAndObservePolyData(_tipMesh())
@@ -42,9 +43,9 @@ class ScopeNodes:
         display = pictures.addTransientDisplay(self.tip, "vtkMRMLModelDisplayNode")
         display.SetColor(_TIP_COLOUR)
         display.SetAmbient(0.5)
-        display.SetVisibility(showTip)
+        display.SetVisibility(inColon)
         display.SetVisibility2D(True)
-        display.SetSliceIntersectionThickness(2)
+        display.SetSliceIntersectionThickness(3)
         pictures.addLegend(self.depth, _("mm"))
         self._all = (self.colour, self.depth, self.tip, self.tipToWorld)
 
@@ -52,9 +53,13 @@ class ScopeNodes:
     def inScene(self) -> bool:
         return all(node.GetScene() for node in self._all)
 
-    def show(self, pose: np.ndarray, view: Any) -> None:
-        pictures.setPicture(self.colour, view.rgb)
-        pictures.setPicture(self.depth, view.depth_mm)
+    @property
+    def tipRas(self) -> list[float]:
+        return slicer.util.arrayFromTransformMatrix(self.tipToWorld)[:3, 3].tolist()
+
+    def show(self, pose: np.ndarray, rgb: np.ndarray, depthMm: np.ndarray) -> None:
+        pictures.setPicture(self.colour, rgb)
+        pictures.setPicture(self.depth, depthMm)
         slicer.util.updateTransformMatrixFromArray(self.tipToWorld, flipped(pose))
 
     def remove(self) -> None:

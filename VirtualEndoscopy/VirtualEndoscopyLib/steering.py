@@ -31,7 +31,7 @@ _KEYS = {
 class Steering:
     """Gathers events and steers once a frame, so that a fast mouse cannot queue up pictures."""
 
-    def __init__(self, steer: Callable[[dict[str, float]], None], togglePlay: Callable[[], None]) -> None:
+    def __init__(self, steer: Callable[[dict[str, float]], bool], togglePlay: Callable[[], None]) -> None:
         self._steer, self._togglePlay = steer, togglePlay
         self._observers: dict[tuple[Any, str], int] = {}
         self._held: set[str] = set()
@@ -55,6 +55,7 @@ class Steering:
             interactor.RemoveObserver(tag)
         self._observers.clear()
         self._held.clear()
+        self._pending.clear()
         self._dragFrom = None
         self._timer.stop()
 
@@ -104,8 +105,7 @@ class Steering:
         for name, rate in map(_KEYS.__getitem__, self._held | self._tapped):
             self._pending[name] += rate * seconds
         self._tapped.clear()
-        motion, self._pending = self._pending, defaultdict(float)
-        if motion:
-            self._steer(motion)
-        else:
+        if not self._pending:
             self._timer.stop()
+        elif self._steer(dict(self._pending)):
+            self._pending.clear()

@@ -1,9 +1,11 @@
 """A path to play and scrub along."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+
+from sim2real_endo.geometry import Centerline
 
 
 def rigid(pose: np.ndarray) -> np.ndarray:
@@ -19,20 +21,25 @@ class Track:
     poses: np.ndarray
     """(n, 4, 4) camera to LPS."""
     positions: np.ndarray
-    """(n,), rising: millimetres from the rectum if `byDistance`, and otherwise seconds."""
+    """(n,), rising: seconds if `measure` is "time", and otherwise millimetres."""
     pieces: np.ndarray
-    byDistance: bool
+    measure: Literal["centerline", "curve", "time"]
 
     @classmethod
-    def wayIn(cls, flight: Any) -> "Track":
-        """The first half of a flight that goes there and back."""
-        distances = flight.distances_mm
-        isNew = distances > np.maximum.accumulate(np.r_[-np.inf, distances[:-1]])
-        return cls(flight.poses[isNew], distances[isNew], flight.pieces[isNew], True)
+    def of(cls, flight: Any, measure: Literal["centerline", "curve", "time"]) -> "Track":
+        """Of a flight along the centerline, which goes there and back, only the way in."""
+        if measure == "time":
+            positions = np.arange(len(flight.poses)) / flight.fps
+        elif measure == "curve":
+            positions = Centerline(flight.poses[:, :3, 3], np.zeros(len(flight.poses))).arc_mm
+        else:
+            positions = flight.distances_mm
+        isNew = positions > np.maximum.accumulate(np.r_[-np.inf, positions[:-1]])
+        return cls(flight.poses[isNew], positions[isNew], flight.pieces[isNew], measure)
 
-    @classmethod
-    def asFlown(cls, flight: Any) -> "Track":
-        return cls(flight.poses, np.arange(len(flight.poses)) / flight.fps, flight.pieces, False)
+    @property
+    def byDistance(self) -> bool:
+        return self.measure != "time"
 
     @property
     def span(self) -> tuple[float, float]:

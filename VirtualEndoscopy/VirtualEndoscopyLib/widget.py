@@ -12,9 +12,19 @@ from Sim2RealEndoCommon import views
 from Sim2RealEndoCommon.colons import REPORT, Colon
 from Sim2RealEndoCommon.installer import missingPackages
 from Sim2RealEndoCommon.status import textLabel
+from Sim2RealEndoCommon.tasks import Task
 from Sim2RealEndoCommon.widget import ModuleWidget, standardIcon
-from VirtualEndoscopyLib.layout import COLOUR_VIEW, DEPTH_VIEW, LAYOUT_ID, SCAN_VIEWS, registerLayout
+from VirtualEndoscopyLib.layout import (
+    COLOUR_VIEW,
+    COVERAGE_LAYOUT_ID,
+    DEPTH_VIEW,
+    LAYOUT_ID,
+    SCAN_VIEWS,
+    UNROLLED_VIEW,
+    registerLayout,
+)
 from VirtualEndoscopyLib.logic import COLON, PATH, VirtualEndoscopyLogic
+from VirtualEndoscopyLib.missed import MissedWall
 from VirtualEndoscopyLib.player import Player
 from VirtualEndoscopyLib.recordings import RECORDING
 from VirtualEndoscopyLib.steering import Steering
@@ -29,7 +39,6 @@ _LOOK = (
     "residue",
     "polyps",
     "noise",
-    "motion_blur",
     "depth_of_field",
 )
 _INSTRUMENTS = ("instrument", "empty_share")
@@ -46,14 +55,16 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self.exportStatus = self.statusArea()
         self._shownPicture: Any = None
         self._attempted: Any = None
+        self._estimated: tuple[Any, Task] | None = None
         self._settleTimer = qt.QTimer()
         self._settleTimer.setSingleShot(True)
         self._settleTimer.connect("timeout()", self.guarded(self._followChanges))
         self._buildInputs()
         self.player = Player(self)
         self.logic.onFrame = self.player.onFrame
-        self.steering = Steering(self._steer, self.guarded(self.player.togglePlay))
+        self.steering = Steering(self.player.steer, self.guarded(self.player.togglePlay))
         self._buildExport()
+        self.missed = MissedWall(self)
         self._buildAdvanced()
         self.nextButton = self.button(
             _("Next: train on these frames"),
@@ -93,6 +104,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
 
     def _buildExport(self) -> None:
         layout = self.section(_("Export training data"))
+        self.exports = layout.parentWidget()
         self.options.addRows(layout, ["frames", "path", "out"])
         self.estimateLabel = textLabel()
         layout.addRow(self.estimateLabel)
@@ -112,6 +124,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
         for title, names in ((_("Look"), ("seed", *_LOOK)), (_("Lens"), _LENS), (_("Instruments"), _INSTRUMENTS)):
             self.options.addRows(self.section(title, collapsed=True, parentLayout=layout), names)
         self.options.addRemainingRows(self.section(_("Path and export"), True, layout), without=["colon"])
+        self.form(self.logic.sightSettings).addRemainingRows(self.section(_("Coverage"), True, layout))
 
     def refresh(self) -> None:
         needsColon = self.logic.settings["scene"] != "laparoscopy"
@@ -126,24 +139,27 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self.estimateLabel.text = self._estimate() if ready else ""
         self.estimateLabel.visible = ready and not self.exportStatus.busy
         self.player.refresh()
+        self.missed.refresh(ready and needsColon)
         if self.logic.live and self.parent.isEntered:
             self._settleTimer.start(_SETTLE_MS)
 
     def _estimate(self) -> str:
         try:
-            frames, folder = self.logic.request().frameCount(), self.logic.outputFolder()
-            size = (
-                ""
-                if missingPackages()
-                else _(", about {mb:,.0f} MB,").format(mb=max(1, self.logic.estimateBytes() / 1e6))
-            )
+            request, folder = self.logic.request(), self.logic.outputFolder()
+            frames = request.frameCount()
         except UserError as error:
             return self.options.withLabels(str(error))
+        if (self._estimated is None or self._estimated[0] != request) and not missingPackages():
+            self._estimated = request, self.logic.estimateBytes(wait=False)
+            self._estimated[1].listen(lambda task: None if task.active else self.update())
+        task = self._estimated[1] if self._estimated else None
+        if task and task.state == "failed":
+            return self.options.withLabels(task.message)
+        size = _(", about {mb:,.0f} MB,").format(mb=max(1, task.result / 1e6)) if task and task.result else ""
         return _("{frames:,} frames{size} will go to {folder}").format(frames=frames, size=size, folder=folder)
 
     def enter(self) -> None:
-        if self.logic.live:
-            self._showViews()
+        self.showViews()
         self.update()
 
     def exit(self) -> None:
@@ -156,27 +172,33 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self._settleTimer.stop()
         self.logic.stop()
 
-    def _showViews(self) -> None:
-        live, surface = self.logic.live, self.logic.node(COLON)
-        if live is None or not self.parent.isEntered:
+    def showViews(self) -> None:
+        if not self.parent.isEntered or not (self.logic.live or self.missed.shown):
             return
-        views.showLayout(LAYOUT_ID)
+        views.showLayout(COVERAGE_LAYOUT_ID if self.missed.shown else LAYOUT_ID)
         slicer.app.processEvents()  # The views have their sizes only after this.
-        if not live.nodes.inScene:
-            return
-        views.showPicture(COLOUR_VIEW, live.nodes.colour)
-        views.showPicture(DEPTH_VIEW, live.nodes.depth)
-        self.steering.attach([views.sliceWidget(tag).sliceView().interactor() for tag in (COLOUR_VIEW, DEPTH_VIEW)])
-        if surface and live.nodes.tip.GetDisplayVisibility():
+        live, surface, coverage = self.logic.live, self.logic.node(COLON), self.logic.coverage
+        if coverage and coverage.unrolled:
+            views.showPicture(UNROLLED_VIEW, coverage.unrolled)
+        if surface and (live is None or live.nodes.inColon):
             views.lookAt(surface)
             if Colon(surface).volume:
                 views.showScan(Colon(surface).volume, SCAN_VIEWS)
-        self.player.onFrame()
+        if live:
+            views.showPicture(COLOUR_VIEW, live.nodes.colour)
+            views.showPicture(DEPTH_VIEW, live.nodes.depth)
+            widgets = filter(None, map(views.sliceWidget, (COLOUR_VIEW, DEPTH_VIEW)))
+            self.steering.attach([widget.sliceView().interactor() for widget in widgets])
+            self.player.onFrame()
         self._shownPicture = self._picture()
+
+    def showViewsIfChanged(self, _result: Any = None) -> None:
+        if self._picture() != self._shownPicture:
+            self.showViews()
 
     def _picture(self) -> Any:
         live = self.logic.live
-        return live and (live.nodes, live.nodes.colour.GetImageData().GetDimensions())
+        return live and live.framesShown and (live.nodes, live.nodes.colour.GetImageData().GetDimensions())
 
     def _followChanges(self) -> None:
         """Bring the live view up to date, trying once for each state of the scene and the settings."""
@@ -193,16 +215,11 @@ class VirtualEndoscopyWidget(ModuleWidget):
 
     def _onUpdated(self, _live: Any) -> None:
         self._attempted = None
-        if self._picture() != self._shownPicture:
-            self._showViews()
-
-    def _steer(self, motion: dict[str, float]) -> None:
-        if self.logic.live:
-            self.guarded(lambda: self.logic.steer(**motion))()
+        self.showViewsIfChanged()
 
     def start(self, then: Callable[[], None], path: Any = None) -> None:
         def started(_live: Any) -> None:
-            self._showViews()
+            self.showViews()
             then()
 
         if path:
