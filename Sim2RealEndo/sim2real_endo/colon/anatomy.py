@@ -1,50 +1,52 @@
-"""Which pockets are colon, judged by texture, calibre, folds, place, and how they line up from the rectum."""
+"""Which pockets are colon, judged by calibre, folds, place, and how they line up from the rectum."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from sim2real_endo.colon.body import Body
-from sim2real_endo.colon.branches import lowest_chamber
-from sim2real_endo.colon.chain import Link, Stretch, best_chain
+from sim2real_endo.colon.branches import FLEXURE_HEIGHT_MM, lowest_chamber
+from sim2real_endo.colon.chain import PELVIS_MM, Link, Stretch, best_chain
 from sim2real_endo.colon.chambers import Chambers, cell_factors
 from sim2real_endo.colon.filters import dilate, erode
+from sim2real_endo.colon.lungs import judge_lungs
 from sim2real_endo.colon.pockets import Pocket
-from sim2real_endo.colon.thresholds import WALL_HU
 from sim2real_endo.colon.volume import Volume
 
 _SMALLEST_PIECE_ML = 8.0
 _MOST_CANDIDATES = 30
-_NEAR_MM = 40.0
-_SPHERE = np.random.default_rng(0).normal(size=(200, 3))
-_SPHERE /= np.linalg.norm(_SPHERE, axis=1, keepdims=True)
+_ADJOINING_MM = 40.0
+"""A gap of less than this is evidence that two stretches are one bowel."""
+_SMOOTH_SHARE, _BEADED_SHARE = 0.02, 0.15
 
 
-def _values_round(ct: Volume, centre_mm: np.ndarray, radius_mm: float) -> np.ndarray:
-    index = ct.to_index(centre_mm + _SPHERE * radius_mm).T
-    return ndimage.map_coordinates(ct.values, index, order=0, mode="nearest")
+@dataclass(frozen=True)
+class _Candidate:
+    pocket: Pocket
+    stretch: Stretch
+    centre_mm: np.ndarray
+    """From the midline and the lower rectum."""
+    is_rectum: bool
+    where_stomach_lies: bool
+    """It is stubby, and in the upper left abdomen."""
+    fold_share: float
+
+    @property
+    def like_stomach(self) -> bool:
+        return self.where_stomach_lies and self.fold_share < _SMOOTH_SHARE
+
+    @property
+    def shape_worth_mm(self) -> float:
+        """The detour that it is worth whatever its width: a narrow colon is deeply beaded, and small bowel coils."""
+        length_mm = self.stretch.length_mm
+        if self.fold_share > _BEADED_SHARE:
+            return 0.4 * min(length_mm, 400)
+        coiled = length_mm > 2.5 * np.linalg.norm(self.stretch.centre_mm[-1] - self.stretch.centre_mm[0])
+        central = abs(self.centre_mm[0]) < 60 and self.centre_mm[2] > PELVIS_MM
+        return -200.0 if coiled and central else 0.15 * min(length_mm, 300)
 
 
-def _lung_reason(pocket: Pocket, chambers: Chambers, ct: Volume, air_hu: float) -> str:
-    """Why the pocket is lung, or nothing if it is not."""
-    radius_mm = float(chambers.radius_mm[pocket.members].max())
-    if np.percentile(_values_round(ct, pocket.point_mm, radius_mm + 5), 80) < WALL_HU and radius_mm < 12:
-        return "It is spongy: more gas surrounds it, and no wall."
-    if pocket.volume_ml < _SMALLEST_PIECE_ML:
-        return ""
-    levels = chambers.voxels[np.isin(chambers.chamber, pocket.members), 0] // cell_factors(ct)[0]
-    cell_mm = chambers.clearance_map.spacing_mm
-    if (len(ct.values) // cell_factors(ct)[0] - 1 - levels.max()) * cell_mm[0] > 15:
-        return ""
-    density_hu = np.median(_values_round(ct, pocket.point_mm, radius_mm / 2))
-    if air_hu + 60 < density_hu < WALL_HU:
-        return f"It reaches the top of the scan and, at {density_hu:.0f} HU, is denser than gas."
-    area_mm2 = np.bincount(levels - levels.min()) * cell_mm[1:].prod()
-    if area_mm2[-3:].max() > max(3000, 0.6 * area_mm2.max()) and len(area_mm2) * cell_mm[0] < 180:
-        return "It widens toward the top of the scan, which cuts it."
-    return ""
-
-
-def fold_share(stretch: Stretch, chambers: Chambers, ct: Volume) -> float:
+def _fold_share(stretch: Stretch, chambers: Chambers, ct: Volume) -> float:
     """The volume of the thin folds that reach into a stretch, as a share of its own."""
     cells = chambers.voxels[np.isin(chambers.chamber, stretch.members) & (chambers.clearance_mm > 1.2)] // cell_factors(
         ct
@@ -57,81 +59,94 @@ def fold_share(stretch: Stretch, chambers: Chambers, ct: Volume) -> float:
     return np.count_nonzero(erode(dilate(mask, reach), reach)) / len(cells) - 1
 
 
-def _is_stomach(stretch: Stretch, chambers: Chambers, ct: Volume, midline_mm: float, floor_mm: float) -> bool:
-    weights = chambers.volume_ml[stretch.members]
-    x_mm, _, z_mm = np.average(chambers.centre_mm[stretch.members], axis=0, weights=weights)
-    in_place = -30 < x_mm - midline_mm < 95 and z_mm > floor_mm + 190
-    stubby = stretch.volume_ml > 10 and stretch.length_mm < 12 * stretch.calibre_mm
-    return bool(in_place and stubby and fold_share(stretch, chambers, ct) < 0.03)
-
-
-def _cecal_ends(stretch: Stretch, chambers: Chambers, midline_mm: float, floor_mm: float, wide_mm: float) -> np.ndarray:
-    """For each end, whether it is the bottom of a wide right colon that comes down from under the liver."""
-    x_mm, _, z_mm = chambers.centre_mm[stretch.members].T
-    right = (x_mm < midline_mm - 30) & (chambers.radius_mm[stretch.members] > wide_mm)
-    if not right.any() or z_mm[right].max() < floor_mm + 190:
-        return np.zeros(2, bool)
-    low_end = stretch.ends_mm[:, 2] < min(z_mm[right].max() - 90, z_mm[right].min() + 20, floor_mm + 190)
-    return low_end & (stretch.ends_mm[:, 0] < midline_mm - 20) & (stretch.ends_mm[:, 2] > floor_mm + 30)
-
-
-def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, midline_mm: float) -> list[Stretch]:
+def _candidates(
+    pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body
+) -> tuple[list[_Candidate], np.ndarray]:
+    """The pockets measured in the patient's own frame, and where the rectum ends."""
     members = np.concatenate([pocket.members for pocket in pockets])
-    central = members[np.abs(chambers.centre_mm[members, 0] - midline_mm) < 50]
-    _, back_mm, floor_mm = chambers.centre_mm[lowest_chamber(chambers, central if len(central) else members)]
-    anus_mm = np.array([midline_mm, back_mm, floor_mm])
-    bowel = [(pocket, Stretch.of(chambers, pocket.members)) for pocket in pockets]
-    for pocket, stretch in bowel:
-        if len(bowel) > 1 and _is_stomach(stretch, chambers, ct, midline_mm, floor_mm):
-            pocket.judge("stomach", "It is a short, smooth sac without haustra in the upper left abdomen.")
-    bowel = [(pocket, stretch) for pocket, stretch in bowel if not pocket.kind]
-    if not bowel:
-        return []
-    stretches = [stretch for _, stretch in bowel]
-    calibre_mm, length_mm = np.array([(stretch.calibre_mm, stretch.length_mm) for stretch in stretches]).T
-    # Small bowel is seldom over 30 mm across, and is narrower than the colon that it fills from.
-    wide_mm = float(np.clip(0.6 * calibre_mm.max(), min(11, 0.8 * calibre_mm.max()), 15))
-    is_rectum = np.array([np.linalg.norm(stretch.ends_mm - anus_mm, axis=1).min() < _NEAR_MM for stretch in stretches])
-    width = np.clip((calibre_mm - wide_mm) / 3, 0, 1)
-    worth_mm = np.where(is_rectum, 300 + length_mm, 0) + 3 * length_mm * width
-    is_cecum = np.array([_cecal_ends(stretch, chambers, midline_mm, floor_mm, wide_mm) for stretch in stretches])
-    chain = best_chain(stretches, worth_mm, anus_mm, is_cecum)
-    chain = _without_strays(chain, is_rectum | (width > 0))
-    for link in chain:
-        pocket, stretch = bowel[link.stretch]
-        size = f"{stretch.length_mm:.0f} mm long and {2 * stretch.calibre_mm:.0f} mm wide"
-        place = "starts the way from the rectum" if link is chain[0] else "carries on from the piece before it"
-        pocket.judge("colon", f"It is {size}, and {place}.")
-        pocket.doubtful = not is_rectum[link.stretch] and width[link.stretch] < 0.5 and stretch.volume_ml > 15
-    for (pocket, stretch), wide in zip(bowel, width > 0, strict=True):
-        if not pocket.kind:
-            across = f"It is {2 * stretch.calibre_mm:.0f} mm wide and does not lie on the way from rectum to cecum."
-            pocket.judge("other" if stretch.calibre_mm > 17 else "small bowel", across)
-            pocket.doubtful = bool(wide) and stretch.volume_ml > 40
-    return [stretches[link.stretch] for link in chain]
+    x_mm, y_mm, _ = (chambers.centre_mm[members] - body.middle_mm).T
+    before_sacrum = members[(np.abs(x_mm) < 50) & (y_mm > -25)]
+    rectum = lowest_chamber(chambers, before_sacrum if len(before_sacrum) else members)
+    anus_mm = np.array([body.middle_mm[0], *chambers.centre_mm[rectum, 1:]])
+    is_lowest = len(before_sacrum) > 0 and anus_mm[2] < chambers.centre_mm[lowest_chamber(chambers, members), 2] + 60
+    candidates = []
+    for pocket in pockets:
+        stretch = Stretch.of(chambers, pocket.members)
+        centre_mm = (
+            np.average(chambers.centre_mm[pocket.members], axis=0, weights=chambers.volume_ml[pocket.members]) - anus_mm
+        )
+        girth_mm = np.sqrt(1000 * stretch.volume_ml / (np.pi * stretch.length_mm))
+        there = bool(-30 < centre_mm[0] < 95 and centre_mm[2] > FLEXURE_HEIGHT_MM and stretch.length_mm < 14 * girth_mm)
+        folds = _fold_share(stretch, chambers, ct)
+        candidates.append(
+            _Candidate(pocket, stretch, centre_mm, bool(is_lowest and rectum in pocket.members), there, folds)
+        )
+    return candidates, anus_mm
 
 
-def _without_strays(chain: list[Link], is_sure: np.ndarray) -> list[Link]:
-    """Drop narrow stretches that merely happen to lie in a long gap: those not near a neighbour in the chain."""
+def _stray(chain: list[Link], candidates: list[_Candidate], width: np.ndarray, anus_mm: np.ndarray) -> int | None:
+    """A stretch of the chain that only happens to lie in a gap, or past the cecum."""
     gaps_mm = [np.inf, *(link.gap_mm for link in chain[1:]), np.inf]
-    return [
-        link
-        for place, link in enumerate(chain)
-        if len(chain) == 1 or is_sure[link.stretch] or min(gaps_mm[place : place + 2]) < _NEAR_MM / 2
-    ]
+    for place, link in enumerate(chain if len(chain) > 1 else []):
+        candidate, beside_mm = candidates[link.stretch], gaps_mm[place : place + 2]
+        needed_mm = 1.5 * max(beside_mm) if candidate.like_stomach else min(beside_mm)
+        if not candidate.is_rectum and width[link.stretch] == 0 and needed_mm > _ADJOINING_MM:
+            return link.stretch
+    *before, last = (candidates[link.stretch] for link in chain)
+    if any(one.stretch.right_colon_span_mm(anus_mm) for one in before):
+        # Past the hepatic flexure the colon is at its widest, and stays on the right.
+        widest_mm = max(one.stretch.calibre_mm for one in before)
+        if last.stretch.calibre_mm < 0.8 * widest_mm or last.centre_mm[0] > 20:
+            return chain[-1].stretch
+    return None
+
+
+def _line_up(candidates: list[_Candidate], anus_mm: np.ndarray) -> tuple[list[Link], np.ndarray]:
+    """The chain of colon, and for each candidate how surely its width alone makes it colon, from 0 to 1."""
+    stretches = [one.stretch for one in candidates]
+    calibre_mm, length_mm = np.array([(stretch.calibre_mm, stretch.length_mm) for stretch in stretches]).T
+    like_stomach = np.array([one.like_stomach for one in candidates])
+    # Small bowel is seldom over 30 mm across, and is narrower than the colon that it fills from.
+    widest_mm = calibre_mm[~like_stomach].max(initial=1)
+    wide_mm = float(np.clip(0.68 * widest_mm, min(11, 0.8 * widest_mm), 15))
+    width = np.clip((calibre_mm - wide_mm) / 4, 0, 1) * ~like_stomach
+    width[[one.where_stomach_lies for one in candidates]] *= 0.15
+    worth_mm = np.array([one.shape_worth_mm for one in candidates]) + np.minimum(3 * length_mm, 2000) * width
+    first = next((number for number, one in enumerate(candidates) if one.is_rectum), None)
+    while True:
+        chain = best_chain(stretches, worth_mm, anus_mm, first)
+        if (stray := _stray(chain, candidates, width, anus_mm)) is None:
+            return chain, width
+        worth_mm[stray] = -np.inf
+
+
+def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> list[Stretch]:
+    candidates, anus_mm = _candidates(pockets, chambers, ct, body)
+    chain, width = _line_up(candidates, anus_mm)
+    kept = [link.stretch for link in chain]
+    for number, one in enumerate(candidates):
+        size = f"It is {one.stretch.length_mm:.0f} mm long and {2 * one.stretch.calibre_mm:.0f} mm wide"
+        if number in kept:
+            place = "starts at the rectum" if one.is_rectum else "lies on the way from rectum to cecum"
+            one.pocket.judge("colon", f"{size}, and {place}.")
+            one.pocket.doubtful = not one.is_rectum and width[number] < 0.2 and len(kept) > 1
+        elif one.where_stomach_lies and (one.like_stomach or width[number] > 0):
+            one.pocket.judge("stomach", f"{size}, and lies alone in the upper left abdomen.")
+            one.pocket.doubtful = not one.like_stomach
+        else:
+            kind = "other" if one.stretch.calibre_mm > 17 else "small bowel"
+            one.pocket.judge(kind, f"{size}, and does not lie on the way from rectum to cecum.")
+            one.pocket.doubtful = bool(width[number] > 0) and one.stretch.volume_ml > 40
+    return [candidates[number].stretch for number in kept]
 
 
 def judge_pockets(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> list[Stretch]:
-    """Give every pocket its verdict, and return the stretches of colon."""
-    gas_hu = ct.values[tuple(chambers.voxels[chambers.clearance_mm > 3][::20].T)]
-    air_hu = max(-1000.0, float(np.percentile(gas_hu, 25))) if len(gas_hu) else -1000.0
-    for pocket in pockets:
-        if not pocket.kind and (reason := _lung_reason(pocket, chambers, ct, min(air_hu, -950))):
-            pocket.judge("lung", reason)
+    """Give every pocket its verdict, and return the stretches of colon, rectum first. Pockets come largest first."""
+    judge_lungs(pockets, chambers, ct)
     open_cases = [pocket for pocket in pockets if not pocket.kind]
     candidates = [pocket for pocket in open_cases if pocket.volume_ml >= _SMALLEST_PIECE_ML][:_MOST_CANDIDATES]
-    colon = _judge_bowel(candidates, chambers, ct, body.midline_mm) if candidates else []
+    colon = _judge_bowel(candidates, chambers, ct, body) if candidates else []
     for pocket in open_cases:
         if not pocket.kind:
-            pocket.judge("other", "It is a bubble, too small to be a piece of distended colon.")
+            pocket.judge("other", "It is too small to be a piece of distended colon.")
     return colon

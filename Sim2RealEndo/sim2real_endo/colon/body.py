@@ -23,8 +23,8 @@ class Body:
     outer_air: np.ndarray
     measured: np.ndarray
     """(rows, columns): false where the scanner pads the picture."""
-    midline_mm: float
-    """The x of the body's middle; the patient's left is above it."""
+    middle_mm: np.ndarray
+    """The centre of its bulk, LPS."""
 
 
 def _field_of_view(hu: np.ndarray) -> np.ndarray:
@@ -45,20 +45,19 @@ def find_body(ct: Volume) -> Body:
     measured = _field_of_view(hu)
     dark = (hu < WALL_HU) & measured
     bulk = np.ones(np.ceil(_THICKEST_TABLE_MM / (ct.spacing_mm * factors)[1:]).astype(int) | 1, np.uint8)
-    inner_gas, tissue_by_column = np.zeros_like(dark), np.zeros(hu.shape[2])
+    inner_gas, thickness = np.zeros_like(dark), np.full(hu.shape[1:], 1e-6, np.float32)
     for level, picture in enumerate(hu):
         tissue = cv2.morphologyEx((picture >= WALL_HU).view(np.uint8), cv2.MORPH_OPEN, bulk)
         outlines = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         if not outlines:
             continue
-        tissue_by_column += cv2.reduce(tissue, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[0]
+        thickness += tissue
         hull = cv2.fillConvexPoly(np.zeros_like(tissue), cv2.convexHull(np.concatenate(outlines)), 1).view(bool)
         count, patch = cv2.connectedComponents(dark[level].view(np.uint8), connectivity=4)
         area = np.bincount(patch[dark[level]], minlength=count)
         inner_gas[level] = (np.bincount(patch[hull & dark[level]], minlength=count) > 0.6 * area).take(patch)
-    column = np.average(np.arange(hu.shape[2]), weights=tissue_by_column + 1e-9)
-    middle = (np.array([len(hu) / 2, hu.shape[1] / 2, column]) + 0.5) * factors
-    return Body(inner_gas, dark & ~inner_gas, measured, float(ct.to_mm(middle)[0]))
+    middle = np.array([len(hu) / 2, *(np.average(place, weights=thickness) for place in np.indices(thickness.shape))])
+    return Body(inner_gas, dark & ~inner_gas, measured, ct.to_mm((middle + 0.5) * factors))
 
 
 def noise_hu(ct: Volume, body: Body) -> float:

@@ -8,6 +8,8 @@ from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT
 
 _WIDEST_SMALL_BOWEL_MM = 17.0
 _WIDEST_CATHETER_MM = 5.5
+FLEXURE_HEIGHT_MM = 180.0
+"""The flexures and the stomach lie at least this far above the lower rectum."""
 
 
 class Branches:
@@ -76,7 +78,7 @@ def find_ileum(branches: Branches, midline_mm: float, floor_mm: float) -> np.nda
         branch = branches.branch(chamber)
         rest = np.setdiff1d(order, branch)
         right = rest[x_mm[rest] < midline_mm - 20]
-        if chambers.volume_ml[right].sum() < 60 or z_mm[right].max() < floor_mm + 190:
+        if chambers.volume_ml[right].sum() < 60 or z_mm[right].max() < floor_mm + FLEXURE_HEIGHT_MM:
             continue
         if z_mm[joint] < np.average(z_mm[right], weights=chambers.volume_ml[right]) + 10:
             return branch

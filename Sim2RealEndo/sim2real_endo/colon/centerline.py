@@ -134,8 +134,8 @@ def _from_rectum(chambers: Chambers, stretch: Stretch, rectum: int) -> Stretch:
     return Stretch.of(chambers, stretch.members, rectum)
 
 
-def _stretches(chambers: Chambers, start: int | None, end: int | None) -> tuple[list[Stretch], np.ndarray]:
-    """The pieces, less any ileum, with their routes from and to the chambers given; and where the first begins."""
+def _stretches(chambers: Chambers, start: int | None, end: int | None) -> tuple[list[Stretch], int]:
+    """The pieces, less any ileum, with their routes from and to the chambers given; and the lowest chamber."""
     volume_ml = np.bincount(chambers.region, chambers.volume_ml)
     largest = np.argsort(-volume_ml)[:_MOST_PIECES]
     given = [chamber for chamber in (start, end) if chamber is not None]
@@ -152,7 +152,7 @@ def _stretches(chambers: Chambers, start: int | None, end: int | None) -> tuple[
         stretches.append(
             _from_rectum(chambers, stretch, rectum) if start is None and rectum in members and tail is None else stretch
         )
-    return stretches, chambers.centre_mm[rectum if start is None else start]
+    return stretches, rectum
 
 
 def trace_pieces(mask: Volume, start_mm: Point | None, end_mm: Point | None) -> tuple[Chambers, list[Piece]]:
@@ -163,9 +163,10 @@ def trace_pieces(mask: Volume, start_mm: Point | None, end_mm: Point | None) -> 
         raise too_small
     cells = _cell_at(chambers, start_mm, "--start-mm"), _cell_at(chambers, end_mm, "--end-mm")
     start, end = (None if cell is None else int(chambers.chamber[cell]) for cell in cells)
-    stretches, origin_mm = _stretches(chambers, start, end)
-    chain = best_chain(stretches, np.full(len(stretches), 1e5), origin_mm)
-    chain.sort(key=lambda link: (start not in stretches[link.stretch].members, end in stretches[link.stretch].members))
+    stretches, rectum = _stretches(chambers, start, end)
+    first = next((place for place, stretch in enumerate(stretches) if start in stretch.members), None)
+    chain = best_chain(stretches, np.full(len(stretches), 1e5), chambers.centre_mm[rectum], first)
+    chain.sort(key=lambda link: link.stretch != first and end in stretches[link.stretch].members)
     pieces = []
     for link in chain:
         stretch = stretches[link.stretch]

@@ -2,17 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from sim2real_endo.colon.chambers import Chambers
+from sim2real_endo.colon.branches import FLEXURE_HEIGHT_MM
 from sim2real_endo.colon.curves import arc_of
 from sim2real_endo.colon.routes import find_route
 
 _BEAM = 300
+PELVIS_MM = 130.0
+_SKIPPED_ZONE_MM = 120.0
+_PAST_CECUM_MM = 3000.0
 _GAP_COST_MM = 10.0
 """What a gap costs beyond its length, so that a stretch must really shorten the way to be taken in."""
+
+
+class Zone(IntEnum):
+    """The parts of the abdomen, in the order that the colon passes them."""
+
+    PELVIS, LEFT, MIDDLE, RIGHT, CECUM = range(5)
 
 
 @dataclass(frozen=True)
@@ -21,31 +33,44 @@ class Stretch:
 
     members: np.ndarray
     route: np.ndarray
-    ends_mm: np.ndarray
-    """(2, 3)."""
-    end_radius_mm: np.ndarray
-    length_mm: float
-    calibre_mm: float
-    """The radius that the widest quarter of its length exceeds."""
+    centre_mm: np.ndarray
+    """(n, 3), along the route."""
+    radius_mm: np.ndarray
     volume_ml: float
 
     @classmethod
     def of(cls, chambers: Chambers, members: np.ndarray, start: int | None = None, end: int | None = None) -> "Stretch":
         route = find_route(chambers, members, start, end)
-        radius_mm, centre_mm = chambers.radius_mm[route], chambers.centre_mm[route]
-        arc_mm = arc_of(centre_mm)
-        calibre_mm = np.percentile(np.interp(np.linspace(0, arc_mm[-1], 100), arc_mm, radius_mm), 75)
-        length_mm = arc_mm[-1] + radius_mm[0] + radius_mm[-1]
-        volume_ml = chambers.volume_ml[members].sum()
-        return cls(
-            members,
-            route,
-            centre_mm[[0, -1]],
-            radius_mm[[0, -1]],
-            float(length_mm),
-            float(calibre_mm),
-            float(volume_ml),
-        )
+        volume_ml = float(chambers.volume_ml[members].sum())
+        return cls(members, route, chambers.centre_mm[route], chambers.radius_mm[route], volume_ml)
+
+    @cached_property
+    def length_mm(self) -> float:
+        return float(arc_of(self.centre_mm)[-1] + self.radius_mm[0] + self.radius_mm[-1])
+
+    @cached_property
+    def calibre_mm(self) -> float:
+        """The radius that the widest quarter of its length exceeds."""
+        arc_mm = arc_of(self.centre_mm)
+        return float(np.percentile(np.interp(np.linspace(0, arc_mm[-1], 100), arc_mm, self.radius_mm), 75))
+
+    def right_colon_span_mm(self, anus_mm: np.ndarray) -> tuple[float, float] | None:
+        """The heights between which it is wide and on the right, if that reaches up under the liver."""
+        x_mm, _, z_mm = (self.centre_mm - anus_mm).T
+        heights_mm = z_mm[(x_mm < -30) & (self.radius_mm > 10)]
+        return (heights_mm.min(), heights_mm.max()) if heights_mm.max(initial=0) > FLEXURE_HEIGHT_MM else None
+
+    def zones(self, anus_mm: np.ndarray) -> list[Zone]:
+        """Where its two ends lie."""
+        span_mm, zones = self.right_colon_span_mm(anus_mm), []
+        for x_mm, _, z_mm in self.centre_mm[[0, -1]] - anus_mm:
+            if span_mm and x_mm < -20 and 30 < z_mm < min(span_mm[1] - 90, span_mm[0] + 20, FLEXURE_HEIGHT_MM):
+                zones.append(Zone.CECUM)
+            elif x_mm < -40 and (z_mm > PELVIS_MM or self.calibre_mm > 16):
+                zones.append(Zone.RIGHT)
+            else:
+                zones.append(Zone.PELVIS if z_mm < PELVIS_MM else Zone.LEFT if x_mm > 40 else Zone.MIDDLE)
+        return zones
 
 
 @dataclass(frozen=True)
@@ -56,26 +81,32 @@ class Link:
     gap_mm: float
 
 
-def best_chain(
-    stretches: Sequence[Stretch],
-    worth_mm: np.ndarray,
-    anus_mm: np.ndarray,
-    is_cecum: np.ndarray | None = None,
-) -> list[Link]:
-    """The order that gains the most `worth_mm` for the least gap, by beam search. It may leave stretches out.
-
-    A chain stops on leaving by an end that `is_cecum`.
-    """
-    ends_mm = np.concatenate([stretch.ends_mm for stretch in stretches])
-    radius_mm = np.concatenate([stretch.end_radius_mm for stretch in stretches])
+def _gaps(stretches: Sequence[Stretch], anus_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From each end to each other, the distance between the walls, and what it costs to join them in that order."""
+    ends_mm = np.concatenate([stretch.centre_mm[[0, -1]] for stretch in stretches])
+    radius_mm = np.concatenate([stretch.radius_mm[[0, -1]] for stretch in stretches])
     gaps_mm = np.maximum(np.linalg.norm(ends_mm[:, None] - ends_mm, axis=2) - radius_mm - radius_mm[:, None], 0)
-    gain_mm = np.repeat(worth_mm, 2) - gaps_mm - _GAP_COST_MM
-    if is_cecum is not None:
-        gain_mm[is_cecum.ravel()] = -np.inf
+    zone = np.concatenate([stretch.zones(anus_mm) for stretch in stretches])
+    # The sigmoid often lies next to the cecum, but the colon goes the long way round.
+    skipped = np.maximum(np.abs(zone - zone[:, None]) - 1, 0) + 2 * (zone == Zone.CECUM)
+    past_cecum = (zone == Zone.CECUM)[:, None] & ((zone < Zone.RIGHT) | (gaps_mm > 50))
+    return gaps_mm, _GAP_COST_MM + gaps_mm + np.minimum(
+        skipped * _SKIPPED_ZONE_MM, 5 * gaps_mm
+    ) + past_cecum * np.minimum(_PAST_CECUM_MM, 30 * gaps_mm)
+
+
+def best_chain(
+    stretches: Sequence[Stretch], worth_mm: np.ndarray, anus_mm: np.ndarray, first: int | None
+) -> list[Link]:
+    """The order that gains the most `worth_mm` for the least gap, by beam search. It may leave stretches out."""
     # Ends are numbered 2 * stretch + side, so a chain that enters by `end` leaves by `end ^ 1`.
-    # The start weighs double: a cecum may hang as near the end of another piece as the true joint is.
-    first_mm = np.repeat(worth_mm, 2) - 2 * np.linalg.norm(ends_mm - anus_mm, axis=1)
-    beam: list[tuple[float, tuple[int, ...]]] = [(score, (end,)) for end, score in enumerate(first_mm)]
+    gaps_mm, cost_mm = _gaps(stretches, anus_mm)
+    gain_mm = np.repeat(worth_mm, 2) - cost_mm
+    ends_mm = np.concatenate([stretch.centre_mm[[0, -1]] for stretch in stretches])
+    first_mm = np.repeat(worth_mm, 2) - 3 * np.linalg.norm(ends_mm - anus_mm, axis=1)
+    beam: list[tuple[float, tuple[int, ...]]] = [
+        (score, (end,)) for end, score in enumerate(first_mm) if first in (None, end // 2)
+    ]
     best = max(beam)
     while beam:
         longer: dict[tuple[frozenset[int], int], tuple[float, tuple[int, ...]]] = {}

@@ -19,7 +19,7 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.options.segment import SegmentOptions
 from sim2real_endo.progress import Progress
 
-_PAPER_SMALLEST_VOXELS = 100_000
+_PAPER_SMALLEST_VOXELS, _PAPER_SMALLEST_ML = 100_000, 61.0
 
 
 @dataclass
@@ -63,6 +63,23 @@ def _is_distended(colon: list[Stretch]) -> bool:
     return one_long or (sum(s.volume_ml for s in colon) >= 400 and sum(s.length_mm for s in colon) >= 450)
 
 
+def _insist(pockets: list[Pocket], colon: list[Stretch], options: SegmentOptions) -> str:
+    """Refuse a scan without a distended colon, unless the user insists or has chosen pockets; then return a warning."""
+    found = (
+        f"No distended colon was found: only {sum(stretch.volume_ml for stretch in colon):.0f} mL of gas could be colon"
+    )
+    if not (options.insist or options.keep):
+        raise UserError(
+            f"{found}, where a CT colonography has 500 mL or more. Check that this is the right scan, or add --insist to "
+            "go on with the likeliest gas."
+        )
+    inner = [pocket for pocket in pockets if len(pocket.members)]
+    inner.sort(key=lambda pocket: (pocket.volume_ml < 10, pocket.kind in ("lung", "outside air")))
+    if options.insist and inner and not inner[0].kept:
+        inner[0].kept = inner[0].overruled = True
+    return f"{found}. What is shown may be something else."
+
+
 def _overrule(pockets: list[Pocket], options: SegmentOptions) -> None:
     for flag, numbers, kept in (("--keep", options.keep, True), ("--drop", options.drop, False)):
         for number in numbers:
@@ -75,9 +92,11 @@ def _overrule(pockets: list[Pocket], options: SegmentOptions) -> None:
 
 
 def _apply_size_filter(pockets: list[Pocket], voxel_ml: float) -> None:
+    # On coarser voxels than the paper's, its count would take in the whole colon.
+    smallest_ml = min(_PAPER_SMALLEST_VOXELS * voxel_ml, _PAPER_SMALLEST_ML)
     for pocket in pockets:
-        if pocket.kept and pocket.volume_ml < _PAPER_SMALLEST_VOXELS * voxel_ml:
-            pocket.judge("other", f"It has under {_PAPER_SMALLEST_VOXELS:,} voxels, the paper's limit.")
+        if pocket.kept and pocket.volume_ml < smallest_ml:
+            pocket.judge("other", f"It is under {smallest_ml:.0f} mL, the paper's limit on size.")
 
 
 def _seeds(pockets: list[Pocket], gas: Chambers | None, body: Body, factors: np.ndarray) -> np.ndarray:
@@ -104,20 +123,9 @@ def find_in_ct(ct: Volume, options: SegmentOptions, progress: Progress) -> Findi
     for number, pocket in enumerate(pockets, 1):
         pocket.id = number
     colon = judge_pockets(pockets, gas, ct, body) if gas else []
-    warnings = []
-    if not _is_distended(colon):
-        found = f"No distended colon was found: the likeliest gas is {sum(s.volume_ml for s in colon):.0f} mL"
-        if not (options.insist or options.keep):
-            raise UserError(
-                f"{found}, where a CT colonography has 500 mL or more. Check that this is the right scan, or add "
-                "--insist to go on with that gas."
-            )
-        warnings.append(f"{found}, so this may not be colon.")
     if options.preset == "paper":
         _apply_size_filter(pockets, ct.voxel_ml)
-    if options.insist and not any(pocket.kept for pocket in pockets):
-        for pocket in [pocket for pocket in pockets if pocket.kind != "outside air"][:1]:
-            pocket.kept = pocket.overruled = True
+    warnings = [] if _is_distended(colon) else [_insist(pockets, colon, options)]
     _overrule(pockets, options)
     if not any(pocket.kept for pocket in pockets):
         raise UserError("No gas pocket is left to make a lumen from. Keep at least one, or check the scan.")

@@ -4,7 +4,7 @@ Bone and tagged small bowel are as bright, but a wall lies between them and the 
 where gas turns into fluid in one clean, level step, and spreads only through cells of its own density.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -19,6 +19,7 @@ from sim2real_endo.colon.volume import Volume, box_between, cut_out, extent_of
 _FAINTEST_HU = 150.0
 _TISSUE_HU = 30.0
 _SMALLEST_LEVEL_MM2 = 30.0
+_BROAD_LEVEL_MM2 = 100.0
 _PROFILE_MM = 5.0
 _STEEPEST_LEVEL = 0.15
 
@@ -46,6 +47,7 @@ class _Level:
     voxels: np.ndarray
     """(n, 3), where gas turns into fluid."""
     density_hu: float
+    area_mm2: float
 
 
 def _crossing(profiles: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -92,7 +94,7 @@ def _find_levels(ct: Volume, floors: np.ndarray, axis: int, down: int) -> list[_
         members = patch == number
         uneven_mm = np.median(np.abs(height[members] - np.median(height[members]))) * step_mm
         if uneven_mm < 0.3 and np.median(blur_mm[members]) < sharp_mm:
-            levels.append(_Level(voxels[members], float(np.median(density[members]))))
+            levels.append(_Level(voxels[members], float(np.median(density[members])), members.sum() * cell_mm.prod()))
     return levels
 
 
@@ -144,9 +146,7 @@ def _measure_pool(ct: Volume, level: _Level, cells: np.ndarray, axis: int, down:
     margin = np.ceil(8 / ct.spacing_mm).astype(int)
     low, high = known.min(axis=0) - margin, known.max(axis=0) + margin + 1
     hu = cut_out(ct.values, low, high)
-    density_hu = float(np.median(hu[tuple((known[len(surface) :] - low).T)])) if len(cells) else level.density_hu
-    density_hu = max(density_hu, _FAINTEST_HU)
-    fluid = ramp(hu, _TISSUE_HU, density_hu)
+    fluid = ramp(hu, _TISSUE_HU, max(level.density_hu, _FAINTEST_HU))
 
     reached = np.zeros(hu.shape, bool)
     reached[tuple((known - low).T)] = True
@@ -179,15 +179,23 @@ def find_pools(ct: Volume, body: Body) -> list[Pool]:
         found[axis, down] = _find_levels(
             ct, np.stack(np.unravel_index(floors, gas.shape), axis=1) + low - 1, axis, down
         )
-    (axis, down), levels = max(found.items(), key=lambda item: sum(len(level.voxels) for level in item[1]))
-    if not levels:
+    (axis, down), levels = max(found.items(), key=lambda item: sum(level.area_mm2 for level in item[1]))
+    # A flat bit of wall on a rib can pass for a level. Real fluid shows a broad one somewhere, and few lie on a side.
+    if max((level.area_mm2 for level in levels), default=0) < _BROAD_LEVEL_MM2 * (1 if axis == 1 else 4):
         return []
     # Tagging varies along a colon, but a small level far fainter than the rest is small bowel behind a thin wall.
-    usual_hu = np.median(np.concatenate([np.full(len(level.voxels), level.density_hu) for level in levels]))
-    levels = [level for level in levels if level.density_hu > 0.5 * usual_hu or len(level.voxels) > 100]
+    usual_hu = np.average([level.density_hu for level in levels], weights=[level.area_mm2 for level in levels])
     factors = cell_factors(ct)
     darkest, brightest = pool(ct.values, factors, np.minimum), pool(ct.values, factors, np.maximum)
-    return [
-        _measure_pool(ct, level, _deep_cells(level, darkest, brightest, factors, axis, down), axis, down)
-        for level in levels
-    ]
+    pools, flooded = [], np.zeros(darkest.shape, bool)
+    for level in sorted(levels, key=lambda level: -level.area_mm2):
+        if level.density_hu < 0.5 * usual_hu and level.area_mm2 < 4 * _BROAD_LEVEL_MM2:
+            continue
+        cells = _deep_cells(level, darkest, brightest, factors, axis, down)
+        fresh = cells[~flooded[tuple(cells.T)]]
+        if level.area_mm2 < _BROAD_LEVEL_MM2 and len(fresh) > 20 * len(level.voxels):
+            continue
+        flooded[tuple(fresh.T)] = True
+        density_hu = np.median(ct.values[tuple((cells * factors + factors // 2).T)]) if len(cells) else level.density_hu
+        pools.append(_measure_pool(ct, replace(level, density_hu=float(density_hu)), fresh, axis, down))
+    return pools

@@ -50,7 +50,7 @@ def _pocket_of(chambers: Chambers, members: np.ndarray, ct: Volume) -> Pocket:
 
 
 def outer_pocket(ct: Volume, body: Body) -> list[Pocket]:
-    count, factors = np.count_nonzero(body.outer_air), cell_factors(ct)
+    count, factors = int(np.count_nonzero(body.outer_air)), cell_factors(ct)
     if not count:
         return []
     cell = np.array(np.unravel_index(body.outer_air.argmax(), body.outer_air.shape))
@@ -90,7 +90,7 @@ def inner_pockets(chambers: Chambers, ct: Volume, body: Body) -> list[Pocket]:
                 "It is a thin tube that leaves the rectum downward.",
             ),
             (
-                find_ileum(branches, body.midline_mm, floor_mm),
+                find_ileum(branches, body.middle_mm[0], floor_mm),
                 "small bowel",
                 "It is a narrow branch off the cecum: the terminal ileum.",
             ),

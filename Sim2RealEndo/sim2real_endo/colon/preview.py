@@ -46,6 +46,7 @@ def _dropped_gas(finding: Finding) -> tuple[np.ndarray, list[Any]]:
     if finding.gas is None or not pockets:
         return np.zeros((0, 3)), []
     cells = np.isin(finding.gas.chamber, np.concatenate([pocket.members for pocket in pockets]))
+    cells &= finding.gas.clearance_mm > 1.2
     return finding.gas.points_mm[cells], [pocket for pocket in pockets if pocket.volume_ml >= 10][:8]
 
 
@@ -64,8 +65,8 @@ def _view(
     def place(points: np.ndarray) -> np.ndarray:
         return (points - low) * scale + [_MARGIN, _MARGIN, 0]
 
-    if len(dropped):
-        spread = int(np.ceil(scale * max(2.2, finding.lumen.spacing_mm.max())))
+    if finding.gas and len(dropped):
+        spread = int(np.ceil(scale * finding.gas.clearance_map.spacing_mm.max()))
         _paint(picture, place(dropped), spread, _DROPPED)
     lines = [place(path @ axes.T) for path in paths]
     _paint(picture, place(wall), int(np.ceil(scale * finding.lumen.spacing_mm.max() + 0.5)), _COLON)

@@ -39,7 +39,9 @@ def _doubts(finding: Finding, pieces: list[MeasuredPiece], gaps: list[dict[str, 
     for pocket in finding.pockets:
         if pocket.doubtful:
             doubt = (
-                "was kept, but is as narrow as small bowel" if pocket.kept else "was dropped, but is as wide as colon"
+                "was kept for where it lies; its shape could also be small bowel or stomach"
+                if pocket.kept
+                else "was dropped, but is as wide as colon"
             )
             doubts.append(f"Pocket {pocket.id} ({pocket.volume_ml:.0f} mL) {doubt}.")
     if (thickest_mm := finding.lumen.spacing_mm.max()) > _THICK_SLICE_MM:
