@@ -1,0 +1,1 @@
+"""The Sim2RealEndo module: set-up, training and review."""
