@@ -18,6 +18,8 @@ from sim2real_endo.endoscope.lens import Lens, lens_from_dict
 from sim2real_endo.endoscope.path_files import read_flight
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping.views import Rectifier, View
+from sim2real_endo.options.base import settings_of
+from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.options.reconstruct import ReconstructOptions
 from sim2real_endo.options.render import SimulationOptions
 from sim2real_endo.progress import Progress
@@ -39,7 +41,12 @@ def _open(options: ReconstructOptions, progress: Progress) -> tuple[Frames, Pred
         raise UserError(f"{predictions.folder} holds no depth. Run `predict` with a depth model.")
     if given_alone and not (predictions.source and predictions.source.exists()):
         raise UserError(f"The frames of {options.input} have moved. Give them as INPUT, and this folder as --depth.")
+    for setting in settings_of(FrameOptions):
+        if getattr(options, setting.name) != setting.default:
+            raise UserError(f"Frames are read as they were for their depth. Give {setting.flag} to `predict` instead.")
     frames = predictions.open_source(None if given_alone else options.input)
+    if predictions.manifest.get("input") not in (None, frames.fingerprint()):
+        raise UserError(f"{predictions.folder} was made from other frames than {frames.path}. Run `predict` on these.")
     frames.progress = progress
     return frames, predictions
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sim2real_endo.endoscope.raycast import RayCaster
 from sim2real_endo.geometry import ColonGeometry
@@ -37,7 +38,8 @@ def find_coverage(
 ) -> Coverage:
     """`caster` holds the geometry's surface; `poses` are camera-to-world."""
     wall = build_wall(geometry.vertices_mm, geometry.triangles)
-    seen = seen_triangles(wall, caster, poses, sight, progress)
+    with threadpool_limits(1, "blas"):  # The poses already have a thread each.
+        seen = seen_triangles(wall, caster, poses, sight, progress)
     progress.stage("Finding missed patches")
     route = plan_route(geometry.centerlines)
     places = place_wall(wall, caster, route)

@@ -52,8 +52,9 @@ def _flight(options: CoverageOptions, geometry: ColonGeometry, caster: RayCaster
     if options.flight and options.flight.is_dir():
         poses, lens, mask = _flight_of_dataset(options.flight, options, caster)
     else:
-        lens = lens_for(options.simulation())
-        poses, mask = plan_flight(geometry, caster, options.simulation()).poses, picture_area(lens, options.border)
+        simulation = options.simulation()
+        lens, poses = lens_for(simulation), plan_flight(geometry, caster, simulation).poses
+        mask = picture_area(lens, simulation.border_shape)
     return poses, Sight(lens, options.max_distance, options.max_angle, mask)
 
 

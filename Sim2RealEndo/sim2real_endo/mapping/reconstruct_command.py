@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sim2real_endo.datasets.images import write_image
 from sim2real_endo.datasets.manifests import heading
@@ -112,7 +113,8 @@ def reconstruct(options: ReconstructOptions, progress: Progress = SILENT) -> dic
     poses = "given" if given else None if single else "estimated"
     unit = "mm" if clip.metric or given else None
     with clip.frames, staged_folder(options.out, overwrite=options.overwrite, marker=results.RECONSTRUCTION) as folder:
-        entries = _write_pieces(folder, _pieces(clip, progress), unit)
+        with threadpool_limits(1, "blas"):  # Its threads cost these small matrices more than they save.
+            entries = _write_pieces(folder, _pieces(clip, progress), unit)
         outline = {"summary": _summary(entries, unit, poses, single), "notes": _notes(clip, entries, unit, poses)}
         sources = {
             "depth": "predicted" if clip.predicted else "given",

@@ -36,7 +36,7 @@ def _scaled(track: Track, factors: np.ndarray | float, poses: np.ndarray) -> Tra
     logs = np.broadcast_to(np.log(factors), len(track.keyframes))
     keyframes = {index: fix.scaled(log) for (index, fix), log in zip(track.keyframes.items(), logs, strict=True)}
     return replace(
-        track, poses=poses, keyframes=keyframes, median_distance=track.median_distance * np.exp(np.median(logs))
+        track, poses=poses, keyframes=keyframes, median_distance=track.median_distance * float(np.exp(np.median(logs)))
     )
 
 

@@ -86,7 +86,10 @@ class Rectifier:
         # Inverse depth is linear across a flat wall. Where there is none, the mark outweighs any neighbour.
         inverse = np.divide(1, depth, out=np.full(depth.shape, -1e9, np.float32), where=depth > 0)
         inverse = cv2.remap(inverse, self._pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        known = (inverse > 0) & self._inside
+        # The surround does not move with the wall, so none of its black may be mixed into a pixel that counts.
+        clear = resize(cv2.compare(depth, 0, cv2.CMP_GT), self._small)
+        clear = cv2.remap(clear, self._small_pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        known = (inverse > 0) & (clear == 255) & self._inside
         small = resize(rgb, self._small)
         rgb = cv2.remap(small, self._small_pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return View(index, self.camera, rgb, np.divide(1, inverse, out=np.zeros_like(inverse), where=known))

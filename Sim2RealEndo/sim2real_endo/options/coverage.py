@@ -1,4 +1,5 @@
 """Which flight to judge, and what counts as seen."""
+# ruff: noqa: RUF009
 
 import dataclasses
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ class CoverageOptions(SightOptions, OutputOptions):
     lens: Literal["pinhole", "fisheye", "c3vd"] = _as_in_render("lens")
     field_of_view: float | None = _as_in_render("field_of_view")
     calibration: Path | None = _as_in_render("calibration")
-    border: Literal["none", "round", "octagon"] = _as_in_render("border")
+    border: Literal["none", "round", "octagon"] | None = _as_in_render("border")
 
     def simulation(self) -> SimulationOptions:
         return SimulationOptions(path_file=self.flight, **{name: getattr(self, name) for name in FLIGHT_SETTINGS})
