@@ -1,5 +1,6 @@
-"""Progress as bars on a terminal, and as plain lines in a log."""
+"""Progress bars on standard error."""
 
+import io
 import sys
 import threading
 from collections.abc import Mapping
@@ -9,6 +10,15 @@ from sim2real_endo.progress import Progress
 
 _LOG_INTERVAL_S = 30.0
 _VALUES_SHOWN = 3
+
+
+class _Lines(io.TextIOBase):
+    """In a log, each drawing of a bar is a line of its own."""
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+        return len(text)
 
 
 class TerminalProgress(Progress):
@@ -30,8 +40,8 @@ class TerminalProgress(Progress):
             return
         from tqdm import tqdm  # Here, so that --help works before anything is installed.
 
-        interval_s = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL_S
-        self._bar = tqdm(desc=name, total=total, initial=done, unit="", mininterval=interval_s, maxinterval=60)
+        for_log = {"file": _Lines(), "mininterval": _LOG_INTERVAL_S, "maxinterval": 2 * _LOG_INTERVAL_S}
+        self._bar = tqdm(desc=name, total=total, initial=done, unit="", **({} if sys.stderr.isatty() else for_log))
 
     def count(self, count: int = 1) -> None:
         if self._bar is not None:
@@ -42,7 +52,9 @@ class TerminalProgress(Progress):
             self._bar.set_postfix(dict(list(values.items())[:_VALUES_SHOWN]), refresh=False)
 
     def note(self, text: str) -> None:
-        (print if self._bar is None else self._bar.write)(text, file=sys.stderr)
+        if self._bar is not None and self._bar.n >= self._bar.total:
+            self._close_bar()
+        (self._bar.write if self._bar is not None and sys.stderr.isatty() else print)(text, file=sys.stderr)
 
     @property
     def stop_requested(self) -> bool:

@@ -5,8 +5,9 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 
-from engine.learning.toy_data import REAL_TISSUE, draw_frame, write_dataset, write_real_frames
+from engine.learning.toy_data import write_dataset, write_real_frames
 from sim2real_endo import EvaluateOptions, PredictOptions, TrainOptions, UserError, run
 from sim2real_endo.evaluation.geometry_shift import edge_shift_px
 
@@ -81,7 +82,7 @@ def test_translation_is_placed_between_the_plain_look_and_the_floor(home, tmp_pa
 
 
 def test_edge_shift_measures_movement_and_ignores_colour():
-    rgb = draw_frame(np.random.default_rng(1), 128, REAL_TISSUE)[0]
+    rgb = cv2.resize(skimage.data.astronaut(), (128, 128), interpolation=cv2.INTER_AREA)
     recoloured = (255 * (rgb / 255) ** 0.7 * [0.8, 1, 0.9]).astype(np.uint8)
     moved = cv2.warpAffine(recoloured, np.float32([[1, 0, 3], [0, 1, 0]]), (128, 128), borderMode=cv2.BORDER_REPLICATE)
     assert edge_shift_px(rgb, recoloured) < 0.3
