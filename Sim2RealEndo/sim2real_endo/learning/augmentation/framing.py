@@ -34,15 +34,23 @@ def reframe(maps: Tensor) -> Tensor:
     return torch.cat([colour, F.grid_sample(maps[:, 3:], grid, mode="nearest", align_corners=False)], dim=1)
 
 
+def _inside_circle(maps: Tensor) -> Tensor:
+    x, y = (axis - uniform(maps, -0.1, 0.1) for axis in _axes(maps))
+    return uniform(maps, 0.9, 1.45) - (x**2 + y**2).sqrt()
+
+
 def round_border(maps: Tensor) -> Tensor:
-    """The inside of a random circle, as Sahu et al. put on simulated frames."""
-    x, y = _axes(maps)
-    squared = (x - uniform(maps, -0.1, 0.1)) ** 2 + (y - uniform(maps, -0.1, 0.1)) ** 2
-    return squared < uniform(maps, 0.9, 1.45) ** 2
+    """The share of light that passes a random circle, as Sahu et al. put on simulated frames."""
+    return (_inside_circle(maps) > 0).float()
 
 
 def any_border(maps: Tensor) -> Tensor:
-    """Round, octagonal or none, often between the bars that a wide frame gets in a square."""
+    """Round, octagonal or none, often between the bars that a wide frame gets in a square.
+
+    Its rim fades as real ones do, or a network would take their dimness for distance.
+    """
     x, y = _axes(maps)
-    octagon = x.abs() + y.abs() < uniform(maps, 1.3, 2.4)
-    return torch.where(happens(maps, 0.4), round_border(maps), octagon) & (y.abs() < uniform(maps, 0.55, 1.3))
+    octagon = (uniform(maps, 1.3, 2.4) - x.abs() - y.abs()) / 2**0.5
+    bars = torch.minimum(uniform(maps, 0.55, 1.3) - y.abs(), uniform(maps, 0.9, 1.2) - x.abs())
+    inside = torch.minimum(torch.where(happens(maps, 0.4), _inside_circle(maps), octagon), bars)
+    return (inside / uniform(maps, 0.002, 0.06)).clamp(0, 1)

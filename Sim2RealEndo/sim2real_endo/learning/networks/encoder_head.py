@@ -10,6 +10,8 @@ from sim2real_endo.learning.networks.layers import Standardise, convolution_bloc
 from sim2real_endo.learning.weights import WEIGHTS
 
 TYPICAL_DEPTH_MM = 30.0
+# A new head starts by calling little an instrument, and can grow sure within a short run.
+_LOGIT_GAIN, _PRIOR_LOGIT = 4.0, -2.0
 _DETAIL_WIDTHS = (16, 32, 48)
 
 
@@ -83,4 +85,4 @@ class EncoderHead(nn.Module):
 
     def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
         output = self.head(self.standardise(images), self.encode(images) if features is None else features)
-        return output.clamp(-8, 8).exp() * TYPICAL_DEPTH_MM if self.gives_depth else output
+        return output.clamp(-8, 8).exp() * TYPICAL_DEPTH_MM if self.gives_depth else _LOGIT_GAIN * output + _PRIOR_LOGIT

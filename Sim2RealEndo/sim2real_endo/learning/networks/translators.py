@@ -22,12 +22,25 @@ def _zeroed(convolution: nn.Conv2d) -> nn.Conv2d:
     return convolution
 
 
+class ColourMap(nn.Module):
+    """One smooth function from colour to colour, the same at every pixel, so it cannot move anything."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.change = nn.Sequential(
+            nn.Conv2d(3, width, 1), nn.Tanh(), nn.Conv2d(width, width, 1), nn.Tanh(), _zeroed(nn.Conv2d(width, 3, 1))
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images + self.change(4 * images - 2).float()
+
+
 class Generator(nn.Module):
-    """The depth paper's U-Net. A `residual` one gives a change to its input, and starts by changing nothing."""
+    """The depth paper's U-Net. A `residual` one adds to a colour map of its input, and starts by changing nothing."""
 
     def __init__(self, width: int, residual: bool) -> None:
         super().__init__()
-        self.residual = residual
+        self.colour = ColourMap(8) if residual else None
         widths = (3, width, 2 * width, 4 * width, 8 * width)
         self.down = nn.ModuleList(_layer(_halving(narrow, wide)) for narrow, wide in pairwise(widths))
         self.up = nn.ModuleList(
@@ -43,7 +56,7 @@ class Generator(nn.Module):
         maps = skips.pop()
         for layer in self.up:
             maps = torch.cat([layer(maps), skips.pop()], dim=1)
-        return self.last(maps).float().tanh() / 2 + (images if self.residual else 0.5)
+        return self.last(maps).float().tanh() / 2 + (self.colour(images) if self.colour else 0.5)
 
 
 class Discriminator(nn.Sequential):
@@ -59,16 +72,3 @@ class Discriminator(nn.Sequential):
 
     def forward(self, images: Tensor) -> Tensor:
         return super().forward(2 * images - 1)[..., 1:, 1:].float()
-
-
-class ColourMap(nn.Module):
-    """One smooth function from colour to colour, the same at every pixel, so it cannot move anything."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.change = nn.Sequential(
-            nn.Conv2d(3, width, 1), nn.Tanh(), nn.Conv2d(width, width, 1), nn.Tanh(), _zeroed(nn.Conv2d(width, 3, 1))
-        )
-
-    def forward(self, images: Tensor) -> Tensor:
-        return images + self.change(4 * images - 2).float()

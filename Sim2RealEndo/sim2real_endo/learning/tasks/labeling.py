@@ -87,8 +87,9 @@ class Labeling(Task):
         for role, rows in batch.items():
             if role in _LABELED_ROLES:
                 maps = frame(torch.cat([unpack(rows), rows["label"].float()], dim=1))
-                valid = maps[:, 3:4] * self.border(maps)
-                view = {"image": self.vary(maps[:, :3]), "label": maps[:, 4:], "metric": rows["metric"]}
+                light = maps[:, 3:4] * self.border(maps)
+                valid = light.ceil()
+                view = {"image": self.vary(maps[:, :3]) * light, "label": maps[:, 4:], "metric": rows["metric"]}
             else:
                 maps = frame(unpack(rows))
                 valid = maps[:, 3:]

@@ -96,10 +96,13 @@ class CycleGAN(_Translation):
         adversarial = least_squares(self.run(judge, judged), 1)
         judge.requires_grad_(True)
         genuine, forged = self.run(judge, torch.cat([examples * valid, judged.detach()])).chunk(2)
+        # Plain L1 has a sharp minimum at changing nothing, which a residual generator never leaves.
+        rounding = 0.0 if self.recipe.as_published else 0.25
+        missed = F.smooth_l1_loss(self.run(returner, translated), images, reduction="none", beta=rounding)
         terms = {
             "adversarial": adversarial,
             # Doubled, since the paper's images span -1 to 1.
-            "cycle": 2 * masked_mean((self.run(returner, translated) - images).abs(), valid),
+            "cycle": 2 * masked_mean(missed, valid),
             "discriminator": (least_squares(genuine, 1) + least_squares(forged, 0)) / 2,
         }
         return terms if self.recipe.as_published else {**terms, "structure": structure_loss(images, translated)}
