@@ -13,9 +13,17 @@ from sim2real_endo.options.render import MAX_SIDE_PX, SimulationOptions
 
 # Bobrow et al. 2023, "Colonoscopy 3D video dataset with paired depth from 2D-3D registration".
 _C3VD = {
-    **{"width": 1350, "height": 1080, "cx": 678.5448, "cy": 542.9759},
-    **{"a0": 769.2436, "a2": -8.127706e-4, "a3": 6.256742e-7, "a4": -1.196622e-9},
-    **{"c": 0.99998688, "d": 0.00288274, "e": -0.00296317},
+    "width": 1350,
+    "height": 1080,
+    "cx": 678.5448,
+    "cy": 542.9759,
+    "a0": 769.2436,
+    "a2": -8.127706e-4,
+    "a3": 6.256742e-7,
+    "a4": -1.196622e-9,
+    "c": 0.99998688,
+    "d": 0.00288274,
+    "e": -0.00296317,
 }
 _MODELS = {
     **{name: name for name in TERMS},

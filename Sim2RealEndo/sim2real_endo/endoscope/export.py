@@ -5,13 +5,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sim2real_endo import __version__
 from sim2real_endo.datasets.channels import channel_path
 from sim2real_endo.datasets.exports import export_layout, export_video
 from sim2real_endo.datasets.images import read_rgb
+from sim2real_endo.datasets.manifests import MANIFEST, format_of
 from sim2real_endo.datasets.writer import DatasetWriter
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.simulator import Simulator
@@ -19,7 +22,7 @@ from sim2real_endo.geometry import ColonGeometry
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import require_space
+from sim2real_endo.storage import read_json, require_space
 
 # Shading holds about 500 bytes a pixel, so this keeps all workers together near 4 GB.
 _PIXELS_AT_ONCE = 8_000_000
@@ -40,12 +43,43 @@ def export_dataset(
     geometry: ColonGeometry | None, options: RenderOptions, progress: Progress = SILENT
 ) -> dict[str, Any]:
     """`render`, for a colon given as arrays."""
+    if not options.path_file:
+        _require_room(options, options.frame_count)
     simulator = Simulator(geometry, options, progress)
-    flight, lens = simulator.flight, simulator.lens
-    count = len(flight.poses)
-    require_space(options.out, estimate_bytes(options, count - _frames_on_disk(options)))
-    invented = geometry is None or options.scene == "laparoscopy"
-    case_id = options.case_id or (f"abdomen-{options.seed}" if geometry is None or invented else geometry.case_id)
+    count = len(simulator.flight.poses)
+    _require_room(options, count)
+    copies = {layout: options.out / layout for layout in options.layouts}
+    videos = [options.out / "video.webm"] if options.video else []
+    recipe = _recipe(simulator, options)
+    manifest = read_json(options.out / MANIFEST) if format_of(options.out) == "dataset" else {}
+    same = manifest.get("complete") and manifest.get("recipe") == recipe and not options.overwrite
+    # Copies are made from the finished dataset, so an attempt may have stopped with only those left to do.
+    if not same or (all((path / MANIFEST).exists() for path in copies.values()) and all(map(Path.exists, videos))):
+        manifest = _write_dataset(simulator, options, recipe, progress)
+    for layout, path in copies.items():
+        if not (path / MANIFEST).exists():
+            export_layout(options.out, path, layout, progress)
+    for path in videos:
+        if not path.exists():
+            export_video(options.out, path, progress)
+    dropped = len(manifest["dropped"])
+    summary = f"Rendered {count:,} frames of {simulator.lens.width} x {simulator.lens.height} into {options.out}"
+    summary += f"; {dropped:,} are marked too bright or too dark for training." if dropped else "."
+    return {
+        "summary": summary,
+        "out": str(options.out),
+        "frames": count,
+        "dropped": dropped,
+        "case_id": manifest["case_id"],
+    }
+
+
+def _write_dataset(
+    simulator: Simulator, options: RenderOptions, recipe: dict[str, Any], progress: Progress
+) -> dict[str, Any]:
+    flight, lens, count = simulator.flight, simulator.lens, len(simulator.flight.poses)
+    colon = None if options.scene == "laparoscopy" else simulator.geometry
+    case_id = options.case_id or (colon.case_id if colon else f"abdomen-{options.seed}")
     # 16 bits of z must place a point to 0.02 mm along its ray, and a slanting ray is much longer than its z.
     longest_ray = np.linalg.norm(lens.pixel_rays[simulator.area], axis=-1).max()
     writer = DatasetWriter(
@@ -53,7 +87,7 @@ def export_dataset(
         frame_count=count,
         camera=lens.to_dict(),
         case_id=case_id,
-        recipe=_recipe(simulator, options),
+        recipe=recipe,
         depth_unit_mm=0.01 if longest_ray < 3.6 else 0.005,
         fps=flight.fps,
         overwrite=options.overwrite,
@@ -72,32 +106,30 @@ def export_dataset(
     progress.stage("Rendering", total=count, done=count - len(missing))
     _in_parallel(write, missing, workers, progress)
     filtered = options.preset == "paper" if options.brightness_filter is None else options.brightness_filter
-    dropped = _extremes_of_brightness(options, simulator.area, count, workers, progress) if filtered else {}
-    groups = [f"{case_id}-{index // _GROUP_FRAMES}" for index in range(count)] if invented else None
-    details = {"scene": options.scene, "pieces": flight.pieces.tolist()}
-    writer.finish(poses=flight.poses, distances_mm=flight.distances_mm, dropped=dropped, groups=groups, details=details)
-    for layout in dict.fromkeys(options.layouts):
-        export_layout(options.out, options.out / layout, layout, progress)
-    if options.video:
-        export_video(options.out, options.out / "video.webm", progress)
-    summary = f"Rendered {count:,} frames of {lens.width} x {lens.height} into {options.out}"
-    summary += f"; {len(dropped):,} are marked too bright or too dark for training." if dropped else "."
-    return {"summary": summary, "out": str(options.out), "frames": count, "dropped": len(dropped), "case_id": case_id}
+    return writer.finish(
+        poses=flight.poses,
+        distances_mm=flight.distances_mm,
+        dropped=_extremes_of_brightness(options, simulator.area, count, workers, progress) if filtered else {},
+        groups=None if colon else [f"{case_id}-{index // _GROUP_FRAMES}" for index in range(count)],
+        details={"scene": options.scene, "pieces": flight.pieces.tolist()},
+    )
 
 
-def _frames_on_disk(options: RenderOptions) -> int:
-    colour = channel_path(options.out, "rgb", 0).parent
-    return len(os.listdir(colour)) if colour.is_dir() else 0
+def _require_room(options: RenderOptions, frames: int) -> None:
+    """What an earlier attempt wrote is either kept or replaced, so it counts as room."""
+    earlier = options.out.rglob("*") if format_of(options.out) == "dataset" else ()
+    require_space(options.out, estimate_bytes(options, frames) - sum(path.stat().st_size for path in earlier))
 
 
 def _recipe(simulator: Simulator, options: RenderOptions) -> dict[str, Any]:
     """All that decides the frames. Files count by what they gave, since their paths may name a patient."""
-    names = [
-        setting.name for setting in settings_of(SimulationOptions) if setting.name not in ("path_file", "calibration")
-    ]
-    values, scene = options.to_dict(), hashlib.sha256(simulator.flight.poses.round(4).tobytes())
-    scene.update(simulator.wall.caster.vertices_mm.tobytes())
-    return {name: values[name] for name in (*names, "normals", "flow")} | {"scene_hash": scene.hexdigest()[:16]}
+    names = [setting.name for setting in settings_of(SimulationOptions) if setting.kind is not Path]
+    scene = hashlib.sha256(repr(simulator.lens).encode())
+    for array in (simulator.flight.poses.round(4), simulator.wall.caster.vertices_mm):
+        scene.update(array.tobytes())
+    values = options.to_dict()
+    chosen = {name: values[name] for name in (*names, "normals", "flow", "brightness_filter", "case_id")}
+    return chosen | {"scene_hash": scene.hexdigest()[:16], "version": __version__}
 
 
 def _in_parallel(work: Callable[[int], None], indices: Iterable[int], workers: int, progress: Progress) -> None:

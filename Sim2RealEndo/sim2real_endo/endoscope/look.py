@@ -58,6 +58,7 @@ class CameraLook:
     gamma: float
     shoulder: float
     saturation: float
+    grey_shadows: float
     black: float
     white: np.ndarray
     """The colour of a saturated pixel."""
@@ -85,26 +86,26 @@ def _usual(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def _mucosa(rng: np.random.Generator) -> TissueLook:
-    green = _usual(rng, 0.53, 0.83)
-    blue = green * _usual(rng, 0.6, 0.98)
+    green = _usual(rng, 0.57, 0.86)
+    blue = green * _usual(rng, 0.66, 1.0)
     return TissueLook(
         colour=0.8 * np.array([1, green, blue]) ** GAMMA,
         textured=True,
         shift=rng.random((4, 3)),
-        scale=log_uniform(rng, 0.7, 1.4),
+        scale=log_uniform(rng, 0.8, 1.7),
         vessels=_usual(rng, 0, 0.8),
         veins=_usual(rng, 0, 0.6),
         mottle=_usual(rng, 0.01, 0.08),
         blotches=_usual(rng, 0.02, 0.16),
         fibres=0.0,
-        wrinkles=_usual(rng, 0.02, 0.2),
-        ripple=_usual(rng, 0.04, 0.17),
+        wrinkles=_usual(rng, 0, 0.3),
+        ripple=_usual(rng, 0.03, 0.15),
         residue=float(rng.beta(1.5, 2.5)),
         residue_absorption=np.array([-0.1, -0.05, 1.6]) + rng.random() ** 2 * np.array([1.0, 1.1, 1.0]),
         specks=float(rng.beta(1.2, 2.5)),
         speck_colour=np.array([0.85, _usual(rng, 0.45, 0.7), log_uniform(rng, 0.04, 0.35)]),
-        gloss=log_uniform(rng, 5, 20),
-        shininess=log_uniform(rng, 900, 3000),
+        gloss=log_uniform(rng, 4, 16),
+        shininess=log_uniform(rng, 1200, 4500),
     )
 
 
@@ -135,31 +136,32 @@ def _light(rng: np.random.Generator, keyhole: bool) -> LightLook:
     return LightLook(
         lamps_mm=np.stack([spread_mm * np.cos(angles), spread_mm * np.sin(angles), [-1.5, -1.5]], axis=1),
         cone=_usual(rng, 0, 7) if keyhole else _usual(rng, 0, 2.2),
-        falloff=_usual(rng, 1.5, 2.2),
-        wrap=_usual(rng, 0.05, 0.5),
-        bounce=_usual(rng, 0.3, 1.3),
+        falloff=_usual(rng, 1.6, 2.3),
+        wrap=_usual(rng, 0.0, 0.4),
+        bounce=_usual(rng, 0.1, 0.9),
         smoke=(log_uniform(rng, 0.04, 0.7) if rng.random() < 0.4 else 0.0) if keyhole else 0.0,
     )
 
 
 def _camera(rng: np.random.Generator, keyhole: bool) -> CameraLook:
-    warmth = rng.uniform(-0.06, 0.06) if keyhole else _usual(rng, -0.05, 0.2)
+    warmth = rng.uniform(-0.06, 0.06) if keyhole else _usual(rng, -0.04, 0.26)
     return CameraLook(
         brightness=math.exp(_usual(rng, math.log(0.17), math.log(0.5 if keyhole else 0.65))),
         peak_metering=rng.uniform(0.1, 0.6),
-        gamma=_usual(rng, 1.6, 2.3),
+        gamma=_usual(rng, 1.4, 2.15),
         shoulder=rng.uniform(0.1, 0.7),
-        saturation=_usual(rng, 0.8, 1.1),
-        black=rng.uniform(-0.02, 0.05),
+        saturation=_usual(rng, 0.85, 1.15),
+        grey_shadows=_usual(rng, 0, 0.4 if keyhole else 1.1),
+        black=rng.uniform(-0.01, 0.07),
         white=np.minimum([1 - warmth / 4, 1 - abs(warmth) / 4, 1 - warmth], 1),
         vignette=rng.uniform(0, 0.5),
-        glare=log_uniform(rng, 0.005, 0.05),
-        softness_px=_usual(rng, 0.4, 0.85),
-        sharpening=rng.uniform(0.1, 1.1),
-        noise=log_uniform(rng, 0.0015, 0.007),
-        shutter=log_uniform(rng, 0.04, 0.35),
-        focus_mm=log_uniform(rng, 50, 110) if keyhole else log_uniform(rng, 14, 35),
-        defocus=_usual(rng, 0.0, 0.7),
+        glare=log_uniform(rng, 0.003, 0.03),
+        softness_px=_usual(rng, 0.35, 0.7),
+        sharpening=_usual(rng, 0.2, 1.5 if keyhole else 2.2),
+        noise=log_uniform(rng, 0.001, 0.006),
+        shutter=log_uniform(rng, 0.01, 0.2),
+        focus_mm=log_uniform(rng, 50, 110) if keyhole else log_uniform(rng, 10, 24),
+        defocus=0.7 * rng.random() ** 2,
     )
 
 
@@ -168,9 +170,21 @@ def _plain() -> Look:
     rng = chance(0, "plain look")
     tissue = replace(_mucosa(rng), colour=np.array([0.8, 0.33, 0.27]), textured=False, gloss=0.8, shininess=120)
     camera = CameraLook(
-        **{"brightness": 0.3, "peak_metering": 0.0, "gamma": GAMMA, "shoulder": 0.0, "saturation": 1.0},
-        **{"black": 0.0, "vignette": 0.0, "glare": 0.0, "softness_px": 0.4, "sharpening": 0.0, "noise": 0.0},
-        **{"shutter": 0.3, "focus_mm": 25.0, "defocus": 0.5},
+        brightness=0.3,
+        peak_metering=0.0,
+        gamma=GAMMA,
+        shoulder=0.0,
+        saturation=1.0,
+        grey_shadows=0.0,
+        black=0.0,
+        vignette=0.0,
+        glare=0.0,
+        softness_px=0.4,
+        sharpening=0.0,
+        noise=0.0,
+        shutter=0.3,
+        focus_mm=25.0,
+        defocus=0.5,
         white=np.ones(3),
     )
     return Look(tissue, LightLook(np.zeros((1, 3)), cone=0, falloff=2, wrap=0, bounce=0, smoke=0), camera)

@@ -127,7 +127,7 @@ def _there_and_back(track: _Track, chosen: np.ndarray, caster: RayCaster, option
     offsets_mm = _sideways(poses, drift * ndimage.minimum_filter1d(track.radius_mm, 9)[route, None])
     room = ndimage.uniform_filter1d(ndimage.minimum_filter1d(_room(caster, poses, offsets_mm, 0.7), 41), 21)
     poses[:, :3, 3] += offsets_mm * room[:, None]
-    sweeps = options.wobble * np.interp(travelled_mm / travelled_mm[-1], [0.45, 0.55], [0.5, 0.85])[:, None]
+    sweeps = options.wobble * np.interp(travelled_mm / travelled_mm[-1], [0.45, 0.55], [0.7, 1.25])[:, None]
     tilts = sway(rng, travelled_mm, 130, 2) * sweeps + 0.02 * options.wobble * sway(rng, travelled_mm, 14, 2)
     poses = _turned(poses, tilts, 1.6 * options.wobble * sway(rng, travelled_mm, 420)[:, 0])
     places = np.linspace(0, len(route) - 1, options.frame_count, endpoint=options.frame_count > 2)

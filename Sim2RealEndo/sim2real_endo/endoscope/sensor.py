@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_endo.endoscope.chance import chance
 from sim2real_endo.endoscope.look import CameraLook
 from sim2real_endo.endoscope.patterns import clouds
-from sim2real_endo.endoscope.vectors import constant, dot_planes
+from sim2real_endo.endoscope.vectors import constant, dot_planes, ramp
 
 _LUMA = constant([0.3, 0.59, 0.11])
 # Sizes in pixels are for a frame of this width.
@@ -94,7 +94,7 @@ class Sensor:
         light = light * (1 - look.vignette * self._corner)
         light *= self._gain(look, light)
         # Highlights are far brighter than white; unlimited, any blur would spread them over the picture.
-        np.minimum(light, 5, out=light)
+        np.minimum(light, 2.2, out=light)
         light = _smear(light, self._grid, _along_outlines(range_mm), 1)
         if motion_px is not None and look.shutter:
             longest_px = float(np.abs(motion_px[:, ::8, ::8]).max()) * look.shutter
@@ -106,8 +106,8 @@ class Sensor:
         if look.sharpening:
             luma = dot_planes(picture, _LUMA)[None]
             picture += (luma - _blur(luma, 1.2 * self._scale**0.5)) * look.sharpening
+        np.clip(picture, 0, 1, out=picture)
         picture *= constant(look.white * 255)
-        np.clip(picture, 0, constant(look.white * 255), out=picture)
         picture *= self._inside
         return cv2.merge(list((picture + 0.5).astype(np.uint8)))
 
@@ -121,7 +121,7 @@ class Sensor:
     def _focus(self, look: CameraLook, light: np.ndarray, range_mm: np.ndarray) -> np.ndarray:
         light = _blur(light, look.softness_px * max(self._scale, 1) ** 0.7)
         if look.defocus:
-            confusion = np.abs(look.focus_mm / range_mm - 1) * (0.6 * look.defocus)
+            confusion = np.abs(look.focus_mm / range_mm - 1) * (0.45 * look.defocus)
             share = _blur(np.minimum(np.square(confusion), 1)[None], 1.2 * self._scale)
             light += (_blur(light, 2.4 * self._scale) - light) * share
         if look.glare:
@@ -134,8 +134,10 @@ class Sensor:
         light *= (1 + 0.6 * look.shoulder) / (1 + look.shoulder * light)
         picture = np.exp(np.log(np.clip(light, 1e-6, 1)) * (1 / look.gamma))
         luma = dot_planes(picture, _LUMA)
-        picture *= look.saturation * (1 - look.black)
-        picture += luma * ((1 - look.saturation) * (1 - look.black)) + look.black
+        # Video processors drain the colour from shadows, where it would be mostly noise.
+        saturation = look.saturation * (1 - look.grey_shadows * ramp(luma, 0.5, 0))
+        picture *= saturation * (1 - look.black)
+        picture += luma * (1 - saturation) * (1 - look.black) + look.black
         return picture
 
     def _noise(self, rng: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The virtual endoscope: one object behind both the live view and the export."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -96,12 +97,14 @@ class Simulator:
         wall: Wall | None = None,
     ) -> None:
         self.geometry, self.options, self.lens = geometry, options, lens_for(options)
-        self.area = picture_area(self.lens, options.border)
+        self.area = picture_area(self.lens, options.border_shape)
         progress.stage("Preparing the scene", total=2)
-        self.wall = wall or _build_wall(geometry, options)
-        progress.advance()
-        if options.preset != "paper":
-            tiles()
+        with ThreadPoolExecutor(1) as pool:
+            patterns = pool.submit(tiles) if options.preset != "paper" else None
+            self.wall = wall or _build_wall(geometry, options)
+            progress.advance()
+            if patterns:
+                patterns.result()
         progress.advance()
         self._rays = np.nan_to_num(self.lens.pixel_rays, nan=1)
         self._outside = np.flatnonzero(~self.area)

@@ -1,4 +1,4 @@
-"""Vector arithmetic. Lists of vectors are (..., 3); pictures of vectors are (3, ...), which NumPy shades much faster."""
+"""Lists of vectors are (..., 3); pictures of vectors are (3, ...), which NumPy shades much faster."""
 
 import numpy as np
 

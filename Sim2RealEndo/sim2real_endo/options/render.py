@@ -76,7 +76,11 @@ class SimulationOptions(Options):
         help="Your own lens, in place of --lens: JSON, OpenCV or ROS YAML, OpenCV XML, OCamCalib, or names and values.",
         metavar="FILE",
     )
-    border: Literal["none", "round", "octagon"] = option("none", help="The shape of the picture's black surround.")
+    border: Literal["none", "round", "octagon"] | None = option(
+        None,
+        help="The shape of the picture's black surround. Default: a colonoscope's octagon; "
+        "none for laparoscopy and the paper preset.",
+    )
 
     exposure: float = option(0.0, help="Brighter or darker than the look has it, in stops.", minimum=-4, maximum=4)
     wetness: float = _strength("Highlights")
@@ -112,6 +116,10 @@ class SimulationOptions(Options):
     @property
     def scattered(self) -> bool:
         return self.path == "scattered" or (self.path is None and self.path_file is None and self.scene != "colon")
+
+    @property
+    def border_shape(self) -> str:
+        return self.border or ("none" if self.scene == "laparoscopy" or self.preset == "paper" else "octagon")
 
     @property
     def frame_count(self) -> int:
