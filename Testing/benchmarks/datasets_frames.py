@@ -114,9 +114,8 @@ def scale(folder):
             (source / f"frame {number}.jpg").write_bytes(files[number % len(files)])
     for minutes in (3, 30):
         sources[f"{minutes} minutes of video"] = record(folder / f"{minutes}.mp4", pictures(96, 54, minutes * 1500))
-    print(
-        "| 96 x 54 pixels | Training filter, s (processor) | Predictions, s (processor) | Peak memory, MB |\n|---|---|---|---|"
-    )
+    print("| 96 x 54 pixels | Training filter, s (processor) | Predictions, s (processor) | Peak memory, MB |")
+    print("|---|---|---|---|")
     for number, (name, source) in enumerate(sources.items()):
         # A process forked from a fresh server, so that the peak is this input's own.
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:

@@ -12,6 +12,8 @@ MANIFEST = "manifest.json"
 SOURCE_FILE = "source.json"
 FORMAT_VERSION = 1
 FORMAT_PREFIX = "sim2real-endo/"
+EXPORTING = "exporting"
+"""Set while a dataset is whole but its copies in other layouts are not, so that it can be both read and resumed."""
 
 
 def format_of(folder: Path) -> str | None:
@@ -54,6 +56,8 @@ def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool)
     refuse_foreign(folder, kind)
     if (folder / MANIFEST).is_file():
         earlier = read_json(folder / MANIFEST)
+        if earlier.pop(EXPORTING, False):
+            earlier["complete"] = False
         if all(earlier.get(name) == value for name, value in manifest.items()):
             for leftover in list(folder.rglob(".partial-*")):
                 shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Writing a dataset, so that an interrupted one is plainly unfinished and can be carried on."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,12 @@ from sim2real_endo.datasets.frames import Frames, frame_name
 from sim2real_endo.datasets.images import write_image
 from sim2real_endo.datasets.labels import quantise_depth
 from sim2real_endo.datasets.limits import check_count, check_size
-from sim2real_endo.datasets.manifests import MANIFEST, refuse_nesting, start_folder
+from sim2real_endo.datasets.manifests import EXPORTING, MANIFEST, refuse_nesting, start_folder
 from sim2real_endo.datasets.pictures import colour_depth, contact_sheet, overlay_mask
 from sim2real_endo.datasets.pose_files import write_rows
 from sim2real_endo.datasets.real_frames import spread_evenly
 from sim2real_endo.errors import UserError
+from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import write_bytes, write_json
 
 
@@ -95,6 +97,9 @@ class DatasetWriter:
         dropped: Mapping[int, str] | None = None,
         groups: Sequence[str] | None = None,
         details: Mapping[str, Any] | None = None,
+        layouts: Sequence[str] = (),
+        video: bool = False,
+        progress: Progress = SILENT,
     ) -> dict[str, Any]:
         """Dropped frames stay on disk, so that numbers, poses and flow line up; training passes over them."""
         if missing := self.missing():
@@ -115,8 +120,21 @@ class DatasetWriter:
             "groups": None if groups is None else list(groups),
             "distances_mm": None if distances_mm is None else np.asarray(distances_mm, float).round(3).tolist(),
         }
+        if layouts or video:
+            write_json(self.folder / MANIFEST, {**self.manifest, EXPORTING: True})
+            self._export(layouts, video, progress)
         write_json(self.folder / MANIFEST, self.manifest)
         return self.manifest
+
+    def _export(self, layouts: Sequence[str], video: bool, progress: Progress) -> None:
+        from sim2real_endo.datasets.exports import export_layout, export_video
+
+        for layout in layouts:
+            if not (self.folder / layout / MANIFEST).is_file():
+                shutil.rmtree(self.folder / layout, ignore_errors=True)
+                export_layout(self.folder, self.folder / layout, layout, progress)
+        if video:
+            export_video(self.folder, self.folder / "video.webm", progress)
 
     def _write_preview(self, channels: list[str]) -> None:
         def row(channel: str) -> list[np.ndarray]:

@@ -14,7 +14,8 @@ from sim2real_endo.datasets.exports import export_layout, export_video
 from sim2real_endo.datasets.selection import select_for_training
 from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.datasets.writer import DatasetWriter, TranslatedWriter
-from sim2real_endo.errors import UserError
+from sim2real_endo.errors import Stopped, UserError
+from sim2real_endo.progress import Progress
 
 CAMERA = {"model": "pinhole", "width": 48, "height": 32, "fx": 14.0, "fy": 14.0, "cx": 23.5, "cy": 15.5}
 DEPTH = np.linspace(2, 150, 32 * 48, dtype=np.float32).reshape(32, 48)
@@ -29,10 +30,10 @@ def start(folder, seed=0, **settings):
     return DatasetWriter(folder, frame_count=3, camera=CAMERA, case_id="c1", recipe={"seed": (seed,)}, **settings)
 
 
-def fill(writer):
+def fill(writer, **exports):
     for index in writer.missing():
         writer.write(index, tissue(48, 32, index), DEPTH, DEPTH > 50, {"normals": NORMALS, "flow": FLOW})
-    writer.finish(poses=POSES, distances_mm=[0, 1, 2], dropped={1: "bright"})
+    writer.finish(poses=POSES, distances_mm=[0, 1, 2], dropped={1: "bright"}, **exports)
     return writer.folder
 
 
@@ -72,6 +73,18 @@ def test_an_interrupted_dataset_is_refused_then_resumed_to_the_same_bytes(tmp_pa
         start(tmp_path / "cut", seed=1)
     assert start(tmp_path / "cut").missing() == [0, 2]
     assert contents(fill(start(tmp_path / "cut"))) == contents(fill(start(tmp_path / "whole")))
+
+
+def test_an_interrupted_copy_in_another_layout_is_resumed(tmp_path):
+    class StopAtSecondLayout(Progress):
+        def stage(self, name, total=None, done=0):
+            if "paper" in name:
+                raise Stopped
+
+    exports = {"layouts": ("c3vd", "paper"), "video": True}
+    with pytest.raises(Stopped):
+        fill(start(tmp_path / "cut"), progress=StopAtSecondLayout(), **exports)
+    assert contents(fill(start(tmp_path / "cut"), **exports)) == contents(fill(start(tmp_path / "whole"), **exports))
 
 
 def test_nothing_is_replaced_unasked_and_a_users_folder_never(tmp_path):
