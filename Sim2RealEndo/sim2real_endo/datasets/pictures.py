@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from sim2real_endo.datasets.frames import Frame
-from sim2real_endo.datasets.lens import LensArea, box_slices
+from sim2real_endo.datasets.lens import LensArea
 
 MASK_COLOUR = (0, 255, 140)
-DEPTH_COLOURS = cv2.applyColorMap(np.arange(255, -1, -1, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[
-    :, 0, ::-1
-].copy()
+# Turbo, without its two ends, which are both nearly black.
+_TURBO_LEVELS = np.linspace(240, 20, 256).astype(np.uint8)[:, None]
+DEPTH_COLOURS = cv2.applyColorMap(_TURBO_LEVELS, cv2.COLORMAP_TURBO)[:, 0, ::-1].copy()
 """(256, 3) RGB, evenly spaced from near (red) to far (blue)."""
 
 
@@ -37,27 +37,19 @@ def colour_depth(depth: np.ndarray, depth_range: tuple[float, float] | None = No
 
 
 def overlay_depth(rgb: np.ndarray, depth: np.ndarray, depth_range: tuple[float, float] | None = None) -> np.ndarray:
-    picture, inside, part = _marked_part(rgb, depth > 0)
-    if inside.size:
-        blend = cv2.addWeighted(rgb[part], 0.5, _colours(depth[part], depth_range), 0.5, 0)
-        cv2.copyTo(blend, inside, picture[part])
-    return picture
+    # Over grey, because red tissue under far blue would look like near red.
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    colours = _colours(depth, depth_range)
+    blend = cv2.addWeighted(grey, 0.5, colours, 0.5, 0, dst=colours)
+    return cv2.copyTo(rgb, (depth <= 0).view(np.uint8), blend)
 
 
 def overlay_mask(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    picture, inside, part = _marked_part(rgb, mask != 0)
-    if inside.size:
-        tinted = cv2.transform(rgb[part], np.column_stack([0.6 * np.eye(3), 0.4 * np.array(MASK_COLOUR)]))
-        cv2.copyTo(tinted, inside, picture[part])
-        outlines = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        cv2.drawContours(picture[part], outlines, -1, MASK_COLOUR, max(1, len(rgb) // 400))
-    return picture
-
-
-def _marked_part(rgb: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[slice, slice]]:
-    """A copy to draw on, and the smallest part of it that holds the marked pixels, with their mask."""
-    part = box_slices(cv2.boundingRect(marked.view(np.uint8)))
-    return rgb.copy(), marked[part].view(np.uint8), part
+    inside = (mask != 0).view(np.uint8)
+    tinted = cv2.transform(rgb, np.column_stack([0.6 * np.eye(3), 0.4 * np.array(MASK_COLOUR)]))
+    picture = cv2.copyTo(rgb, 1 - inside, tinted)
+    outlines = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(picture, outlines, -1, MASK_COLOUR, max(1, len(rgb) // 400))
 
 
 def fit_square(picture: np.ndarray, side: int, pixel_aspect: float = 1.0) -> np.ndarray:

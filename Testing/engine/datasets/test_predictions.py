@@ -10,6 +10,7 @@ from engine.datasets.recordings import UNTOUCHED, number_on, numbered, record
 from engine.datasets.screens import SCREENS, tissue
 from sim2real_endo.datasets.command import inspect_frames
 from sim2real_endo.datasets.images import read_rgb, write_image
+from sim2real_endo.datasets.pictures import overlay_depth, overlay_mask
 from sim2real_endo.datasets.predictions import PredictionsWriter
 from sim2real_endo.datasets.predictions_reader import open_predictions
 from sim2real_endo.datasets.selection import same_picture, select_for_training, signature
@@ -123,6 +124,16 @@ def test_masks_land_on_the_original_pixels_of_a_mixed_nested_folder(tmp_path):
         assert (result.read_named(name) ^ spot).sum() < 0.04 * spot.sum()
     assert result.skipped == {"p0/2"}
     assert result.open_source().names == result.names == ["p0/1", "p0/2", "p1/1"]
+
+
+def test_overlays_mark_their_own_pixels_and_far_is_blue_even_on_red_tissue():
+    rgb = tissue(60, 20, 0)
+    depth = np.tile(np.repeat(np.float32([0, 5, 80]), 20), (20, 1))
+    picture = overlay_depth(rgb, depth)
+    assert np.array_equal(picture[:, :20], rgb[:, :20])
+    assert (picture[:, 20:40].argmax(axis=2) == 0).all()
+    assert (picture[:, 40:].argmax(axis=2) == 2).all()
+    assert np.array_equal((overlay_mask(rgb, depth == 5) != rgb).any(axis=2), depth == 5)
 
 
 def test_predictions_never_replace_their_input(clip, tmp_path):
