@@ -1,7 +1,9 @@
 """Putting a review or a crop in the slice views."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import qt
 from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon import views
@@ -11,7 +13,7 @@ from Sim2RealEndoLib.viewer import SEGMENTS, Viewer
 if TYPE_CHECKING:
     from Sim2RealEndoLib.crop import CropCheck
 
-PAIR_LAYOUT, TRUTH_LAYOUT, CROP_LAYOUT = 27182, 27183, 27184
+PAIR_LAYOUT, TRUTH_LAYOUT, CROP_LAYOUT, SURFACE_LAYOUT = 27182, 27183, 27184, 27185
 
 
 def registerLayouts() -> None:
@@ -21,6 +23,7 @@ def registerLayouts() -> None:
     views.registerLayout(PAIR_LAYOUT, views.grid(pair))
     views.registerLayout(TRUTH_LAYOUT, views.grid(pair, truth))
     views.registerLayout(CROP_LAYOUT, views.grid(crop))
+    views.registerLayout(SURFACE_LAYOUT, views.grid(pair, [views.THREE_D_VIEW]))
 
 
 def reviewLayout(viewer: Viewer) -> int:
@@ -50,12 +53,21 @@ def setOpacity(viewer: Viewer, opacity: float) -> None:
 class Screen:
     """Fits a view again only when its nodes or their size change, so that a zoom lasts from frame to frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, refresh: Callable[[], None]) -> None:
+        self._refresh = refresh
         self._shown: dict[str, Any] = {}
+        self._sized = qt.QTimer()
+        self._sized.setSingleShot(True)
+        self._sized.connect("timeout()", self._fitAgain)
 
     def take(self, layoutId: int) -> None:
         views.showLayout(layoutId)
         self._shown.clear()
+        self._sized.start(0)  # The views have their sizes only after a turn of the event loop.
+
+    def _fitAgain(self) -> None:
+        self._shown.clear()
+        self._refresh()
 
     def show(self, layers: dict[str, tuple[Any, Any]]) -> None:
         for tag, (picture, overlay) in layers.items():

@@ -11,7 +11,7 @@ from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.tasks import Steps, inThread
 from Sim2RealEndoLib.inputs import RealFrames
-from Sim2RealEndoLib.reviewLogic import ReviewLogic
+from Sim2RealEndoLib.reconstructionLogic import ReconstructionLogic
 from Sim2RealEndoLib.setupLogic import SetupLogic
 from Sim2RealEndoLib.trainingLogic import TrainingLogic
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from Sim2RealEndoLib.crop import CropCheck
 
 
-class Sim2RealEndoLogic(SetupLogic, TrainingLogic, ReviewLogic):
+class Sim2RealEndoLogic(SetupLogic, TrainingLogic, ReconstructionLogic):
     """Set-up, training and review.
 
     >>> from Sim2RealEndo import Sim2RealEndoLogic

@@ -1,7 +1,7 @@
-"""The part of the panel that turns the depth under review into a surface."""
+"""Turning the depth under review into a surface."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
@@ -12,76 +12,64 @@ from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.forms import toolTip
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.tasks import Task
-from Sim2RealEndoCommon.widget import ModuleWidget
-from Sim2RealEndoLib.board import FRAME
+from Sim2RealEndoLib import layouts
+from Sim2RealEndoLib.panel import Panel
 from Sim2RealEndoLib.preferences import newFolder
+from Sim2RealEndoLib.viewer import Viewer
 
-LAYOUT_ID = 27195
-_LONGEST_FIRST_CLIP = 1000
+if TYPE_CHECKING:
+    from Sim2RealEndoLib.widget import Sim2RealEndoWidget
+
+_FRAMES_OFFERED = 1000
 
 
-def registerLayout() -> None:
-    views.registerLayout(LAYOUT_ID, views.grid([views.pictureView(FRAME, _("Frame")), views.THREE_D_VIEW]))
-
-
-class ReconstructionPanel:
-    def __init__(self, panel: ModuleWidget, parentLayout: Any = None) -> None:
-        registerLayout()
-        self._panel, self._logic = panel, panel.logic
-        self._review: Any = None
-        self.status = status = panel.statusArea()
-        layout = panel.section(_("3D surface from depth"), True, parentLayout)
-        self.widget = layout.parentWidget()
-        self.frameButton = panel.button(
-            _("Show this frame in 3D"),
-            _("Turn this frame's depth into a coloured surface."),
-            self.onFrame,
-            status=status,
+class ReconstructionPanel(Panel):
+    def __init__(self, host: "Sim2RealEndoWidget") -> None:
+        super().__init__(host)
+        self._viewer: Viewer | None = None
+        layout = host.section(_("3D surface"), collapsed=True, parentLayout=self.layout)
+        self.section = layout.parentWidget()
+        self.frameButton = self.button(
+            _("Show this frame in 3D"), _("Turn this frame's depth into a coloured surface."), self.onFrame
         )
         self.first, self.last = qt.QSpinBox(), qt.QSpinBox()
-        self.first.toolTip, self.last.toolTip = toolTip(_("The first frame to fuse.")), toolTip(_("The last."))
-        self.fuseButton = panel.button(
-            _("Fuse these frames"),
-            _("Follow the camera through these frames, and join their depth into one surface."),
-            self.onFuse,
-            status=status,
+        self.first.toolTip = toolTip(_("The first frame to fuse."))
+        self.last.toolTip = toolTip(_("The last frame to fuse."))
+        self.fuseButton = self.button(
+            _("Fuse"), _("Follow the camera through these frames, and join their depth into one surface."), self.onFuse
         )
         self.summary = textLabel()
         layout.addRow(self.frameButton)
         layout.addRow(_("Frames:"), row(self.first, self.last, self.fuseButton))
-        layout.addRow(status.widget)
+        layout.addRow(self.status.widget)
         layout.addRow(self.summary)
-        panel.form(self._logic.surfaceSettings).addRemainingRows(panel.section(_("Lens and detail"), True, layout))
+        host.form(self.logic.surfaceSettings).addRemainingRows(host.section(_("Lens and detail"), True, layout))
 
-    def refresh(self) -> None:
-        viewer, reconstruction = self._logic.viewer, self._logic.reconstruction
-        review = viewer.review if viewer and viewer.review.kind == "depth" else None
-        self.widget.visible = review is not None or reconstruction is not None
-        self.frameButton.enabled = self.fuseButton.enabled = review is not None and not self.status.busy
-        if review is not None and review is not self._review:
-            self.first.maximum = self.last.maximum = len(review) - 1
-            self.first.value, self.last.value = 0, min(len(review), _LONGEST_FIRST_CLIP) - 1
-        self._review = review
-        report = reconstruction.report if reconstruction else None
+    def refresh(self, viewer: Viewer | None) -> None:
+        self.widget.visible = bool(viewer and viewer.review.kind == "depth")
+        self.frameButton.enabled = self.fuseButton.enabled = not self.status.busy
+        if viewer and viewer is not self._viewer:
+            self.first.maximum = self.last.maximum = len(viewer.review) - 1
+            self.first.value, self.last.value = 0, min(len(viewer.review), _FRAMES_OFFERED) - 1
+        self._viewer = viewer
+        report = self.logic.reconstruction.report if self.logic.reconstruction else None
         self.summary.visible = report is not None
         self.summary.text = " ".join([report["summary"], *report["notes"]]) if report else ""
 
     def onFrame(self) -> None:
-        self._launch(lambda: self._logic.frameSurface(wait=False))
+        self._launch(lambda: self.logic.frameSurface(wait=False), "")
 
     def onFuse(self) -> None:
         frames, out = sorted((self.first.value, self.last.value)), newFolder("Surfaces", "clip")
-        self._launch(lambda: self._logic.fuseClip(wait=False, frame_range=frames, out=out), str(out))
+        saved = _("Saved in {folder}").format(folder=out)
+        self._launch(lambda: self.logic.fuseClip(wait=False, frame_range=frames, out=out), saved)
 
-    def _launch(self, start: Callable[[], Task], folder: str = "") -> None:
+    def _launch(self, start: Callable[[], Task], message: str) -> None:
         def finished(reconstruction: Any) -> None:
-            self.status.say(_("Saved in {folder}").format(folder=folder) if folder else "")
-            if not self._panel.parent.isEntered:
-                return
-            views.showLayout(LAYOUT_ID)
-            slicer.app.processEvents()  # The views have their sizes only after this.
-            if (viewer := self._logic.viewer) and viewer.board[FRAME]:
-                views.showPicture(FRAME, viewer.board[FRAME])
-            views.lookAt(reconstruction.surface)
+            self.status.say(message)
+            if self.host.parent.isEntered:
+                self.host.screen.take(layouts.SURFACE_LAYOUT)
+                slicer.app.processEvents()  # The views have their sizes only after this.
+                views.lookAt(reconstruction.surface)
 
-        self._panel.launch(start, finished, self.status)
+        self.host.launch(start, finished, self.status)

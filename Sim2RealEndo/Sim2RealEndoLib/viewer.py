@@ -78,7 +78,10 @@ class Viewer:
     def _drawValues(self, role: str, title: str, values: np.ndarray | None, ends: Any, digits: str) -> Any:
         def make() -> Any:
             volume = pictures.addDepthPicture(title, *ends)
-            pictures.addLegend(volume, title, digits)
+            legend = pictures.addLegend(volume, title, digits)
+            legend.SetOrientation(legend.Horizontal)
+            legend.SetSize(0.8, 0.1 if not self.review.hasTruth else 0.18)
+            legend.SetPosition(0.5, 0.01)
             return volume
 
         values = np.zeros(self._shape, np.float32) if values is None else values

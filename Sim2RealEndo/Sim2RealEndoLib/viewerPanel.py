@@ -15,6 +15,7 @@ from Sim2RealEndoLib import layouts
 from Sim2RealEndoLib.depthPanel import DepthPanel
 from Sim2RealEndoLib.maskPanel import MaskPanel
 from Sim2RealEndoLib.panel import Panel
+from Sim2RealEndoLib.reconstructionPanel import ReconstructionPanel
 from Sim2RealEndoLib.truthPanel import TruthPanel
 from Sim2RealEndoLib.viewer import Viewer
 
@@ -45,7 +46,8 @@ class ViewerPanel(Panel):
         self.options = host.form(self.logic.panelSettings)
         self.options.addRows(self.layout, ["opacity"])
         self.depth, self.masks, self.truth = DepthPanel(host), MaskPanel(host), TruthPanel(host, self.goTo)
-        for part in (self.depth, self.masks, self.truth):
+        self.surfaces = ReconstructionPanel(host)
+        for part in (self.depth, self.masks, self.truth, self.surfaces):
             self.layout.addRow(part.widget)
 
     @property
@@ -60,7 +62,7 @@ class ViewerPanel(Panel):
             self.pause()
             self.status.say("")
             self.host.showReview()
-        for part in (self.depth, self.masks, self.truth):
+        for part in (self.depth, self.masks, self.truth, self.surfaces):
             part.refresh(viewer)
         if viewer is None:
             return

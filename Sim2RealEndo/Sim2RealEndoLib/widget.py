@@ -24,7 +24,7 @@ class Sim2RealEndoWidget(ModuleWidget):
 
     def build(self) -> None:
         layouts.registerLayouts()  # Start-up is long past if the extension was added to a running Slicer.
-        self.screen = layouts.Screen()
+        self.screen = layouts.Screen(self.update)
         self._layoutBefore: int | None = None
         self.review, self.train, self.setUp = ReviewPanel(self), TrainPanel(self), SetupPanel(self)
         self._panels = (self.review, self.train, self.setUp)

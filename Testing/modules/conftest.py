@@ -87,3 +87,26 @@ def colon_scene(tmp_path_factory, headless_slicer, phantom_scan):
         Path(__file__).with_name("headless_colon.py"), "save_colon_scene", scan=phantom_scan, path=path
     )
     return path
+
+
+@pytest.fixture(scope="session")
+def chain_data(request, tmp_path_factory):
+    """A CT and unlabeled frames: real ones where the data is at hand, and otherwise the phantom and simulated ones."""
+    try:
+        data = request.getfixturevalue("real_data")
+    except pytest.skip.Exception:
+        out = tmp_path_factory.mktemp("stand-in") / "frames"
+        sim2real_endo.run(
+            sim2real_endo.RenderOptions(scene="laparoscopy", frames=12, size=192, seed=9, video=True, out=out)
+        )
+        video = next(out.glob("*.webm"))
+        return {
+            "ct": request.getfixturevalue("phantom_scan"),
+            **dict.fromkeys(("colonoscopy", "video", "laparoscopy"), video),
+        }
+    return {
+        "ct": data / "ct" / "prone_tagged.nrrd",
+        "colonoscopy": data / "colonoscopy" / "cvc_clinicdb" / "train",
+        "video": data / "colonoscopy" / "clip.mp4",
+        "laparoscopy": data / "instruments" / "endovis15" / "train" / "images",
+    }

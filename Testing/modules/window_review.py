@@ -78,8 +78,8 @@ def test_depth_lies_over_its_own_frame_with_a_legend(tmp_path):
         for column in (15, 55):
             colour = turbo((predictions.read(17)[60, column] - nearest) / (farthest - nearest))
             assert near(colour_at(RESULT, column, 60), opacity * colour + (1 - opacity) * tissue(17)[60, column])
-    beside = slice(0, int(0.22 * len(shown)))
-    assert pixels(slice_view(RESULT))[beside].any() or pixels(slice_view(RESULT))[-beside.stop :].any(), "the legend"
+    below = pixels(slice_view(RESULT))[-len(shown) // 8 :].reshape(-1, 3)
+    assert all(np.abs(below - turbo(share)).max(axis=1).min() < 25 for share in (0.1, 0.5, 0.9)), "the legend"
     assert "relative" in viewer.depth.note.text and not viewer.truth.widget.visible
 
 
