@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sim2real_endo.cohort.scan import MAX_SCANS, Scan
 from sim2real_endo.colon.dicom import list_series
-from sim2real_endo.colon.inputs import VOLUME_ENDINGS
 from sim2real_endo.errors import UserError
+from sim2real_endo.options.segment import VOLUME_ENDINGS
 
 _VOLUME = re.compile(f"({'|'.join(map(re.escape, VOLUME_ENDINGS))})$", re.IGNORECASE)
 _POSITION = re.compile(r"supine|prone|(left|right)?[\W_]?decubitus")

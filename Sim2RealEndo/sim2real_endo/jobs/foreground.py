@@ -27,7 +27,7 @@ def run(options: OutputOptions, progress: Progress = SILENT) -> dict[str, Any]:
         return _follow(options)
     command.check(options)
     create_job(options.out, options)
-    return work_in(options.out, progress)
+    return work_in(options.out, progress, checked=True)
 
 
 def resume(folder: Path | str, progress: Progress = SILENT) -> dict[str, Any]:

@@ -13,11 +13,14 @@ from sim2real_endo.jobs.status import read_written_status
 from sim2real_endo.progress import SILENT, Progress
 
 
-def work_in(folder: Path, shown: Progress) -> dict[str, Any]:
+def work_in(folder: Path, shown: Progress, checked: bool = False) -> dict[str, Any]:
     command_name = read_written_status(folder).command
     with locked(folder), stop_on_signals() as signalled, Recorder(folder, command_name, shown, signalled) as recorder:
         options = read_options(folder)
-        recorder.status.result = command_for(options).call(options, recorder)
+        command = command_for(options)
+        if not checked:
+            command.check(options)
+        recorder.status.result = command.call(options, recorder)
     return recorder.status.result
 
 
