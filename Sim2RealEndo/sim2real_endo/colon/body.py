@@ -1,5 +1,6 @@
 """Which gas lies in the patient, and how noisy the scan is there."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -31,7 +32,7 @@ def _field_of_view(hu: np.ndarray) -> np.ndarray:
     """All but the padding: what lies toward the corners and has one and the same value in every slice."""
     some = hu[:: max(1, len(hu) // 16)]
     padding = ((some.max(axis=0) == some.min(axis=0)) & (some[0] < WALL_HU)).astype(np.uint8)
-    rows, columns = np.ogrid[-1 : 1 : hu.shape[1] * 1j, -1 : 1 : hu.shape[2] * 1j]  # type: ignore[misc]
+    rows, columns = np.ogrid[-1 : 1 : hu.shape[1] * 1j, -1 : 1 : hu.shape[2] * 1j]
     return (padding == 0) | (rows**2 + columns**2 < 0.97)
 
 
@@ -45,17 +46,20 @@ def find_body(ct: Volume) -> Body:
     measured = _field_of_view(hu)
     dark = (hu < WALL_HU) & measured
     bulk = np.ones(np.ceil(_THICKEST_TABLE_MM / (ct.spacing_mm * factors)[1:]).astype(int) | 1, np.uint8)
-    inner_gas, thickness = np.zeros_like(dark), np.full(hu.shape[1:], 1e-6, np.float32)
-    for level, picture in enumerate(hu):
-        tissue = cv2.morphologyEx((picture >= WALL_HU).view(np.uint8), cv2.MORPH_OPEN, bulk)
+    inner_gas, bulky = np.zeros_like(dark), np.zeros_like(dark)
+
+    def judge_slice(level: int) -> None:
+        bulky[level] = tissue = cv2.morphologyEx((hu[level] >= WALL_HU).view(np.uint8), cv2.MORPH_OPEN, bulk)
         outlines = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        if not outlines:
-            continue
-        thickness += tissue
-        hull = cv2.fillConvexPoly(np.zeros_like(tissue), cv2.convexHull(np.concatenate(outlines)), 1).view(bool)
-        count, patch = cv2.connectedComponents(dark[level].view(np.uint8), connectivity=4)
-        area = np.bincount(patch[dark[level]], minlength=count)
-        inner_gas[level] = (np.bincount(patch[hull & dark[level]], minlength=count) > 0.6 * area).take(patch)
+        if outlines:
+            hull = cv2.fillConvexPoly(np.zeros_like(tissue), cv2.convexHull(np.concatenate(outlines)), 1).view(bool)
+            count, patch, stats, _ = cv2.connectedComponentsWithStats(dark[level].view(np.uint8), connectivity=4)
+            within = np.bincount(patch[hull & dark[level]], minlength=count)
+            inner_gas[level] = (within > 0.6 * stats[:, cv2.CC_STAT_AREA]).take(patch)
+
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(judge_slice, range(len(hu))))
+    thickness = bulky[::4].sum(axis=0) + 1e-6
     middle = np.array([len(hu) / 2, *(np.average(place, weights=thickness) for place in np.indices(thickness.shape))])
     return Body(inner_gas, dark & ~inner_gas, measured, ct.to_mm((middle + 0.5) * factors))
 

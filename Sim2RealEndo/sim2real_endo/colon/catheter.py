@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from sim2real_endo.colon.filters import dilate
-from sim2real_endo.colon.volume import Volume, box_between
+from sim2real_endo.colon.volume import Volume, box_between, extent_of
 
 _RECTUM_MM = np.array([130.0, 110.0, 90.0])
 _BORE_HU = -750
@@ -30,14 +30,18 @@ def _small_patches(picture: np.ndarray, largest_pixels: float) -> list[np.ndarra
     return [patch == number for number in range(1, count) if clear[number] and compact[number]]
 
 
-def _long_parts(mask: np.ndarray, shortest_slices: float) -> np.ndarray:
-    part = ndimage.label(dilate(mask))[0] * mask
-    spans = [box[0].stop - box[0].start if box else 0 for box in ndimage.find_objects(part)]
-    return (np.array([0, *spans]) >= shortest_slices)[part]
+def _keep_long_parts(mask: np.ndarray, shortest_slices: float) -> np.ndarray:
+    if not mask.any():
+        return mask
+    box = box_between(*extent_of(mask))
+    part = ndimage.label(dilate(mask)[box])[0] * mask[box]
+    spans = [found[0].stop - found[0].start if found else 0 for found in ndimage.find_objects(part)]
+    mask[box] = (np.array([0, *spans]) >= shortest_slices)[part]
+    return mask
 
 
 def erase_catheter(field: Volume, ct: Volume, rectum_mm: np.ndarray) -> bool:
-    """Open the catheter's wall to the lumen in a field, which is a part of the CT's grid. Says whether there was one."""
+    """Open the catheter's wall to the lumen, in a field on the CT's grid. Says whether there was one."""
     spacing_mm = field.spacing_mm
     size = _RECTUM_MM / spacing_mm
     low = field.to_index(rectum_mm) - size * (0.25, 0.5, 0.5)
@@ -49,17 +53,19 @@ def erase_catheter(field: Volume, ct: Volume, rectum_mm: np.ndarray) -> bool:
     hu = ct.crop(first, first + part.shape).values
     lumen, largest_pixels = part > 127, _LARGEST_SECTION_MM2 / spacing_mm[1:].prod()
     wall, beyond, gap = (_disc(radius_mm, spacing_mm) for radius_mm in (2.5, 4.0, 6.0))
-    rings, rods, closed = (np.zeros_like(lumen) for _ in range(3))
+    rings, rods = np.zeros_like(lumen), np.zeros_like(lumen)
     for level in np.flatnonzero(lumen.any(axis=(1, 2))):
-        closed[level] = cv2.morphologyEx(lumen[level].view(np.uint8), cv2.MORPH_CLOSE, gap)
         for island in _small_patches(~lumen[level], largest_pixels):
             rods[level] |= island
         for bore in _small_patches(hu[level] < _BORE_HU, largest_pixels / 3):
             ring, around = (cv2.dilate(bore.view(np.uint8), disc).view(bool) for disc in (wall, beyond))
             if np.count_nonzero(lumen[level][around > ring]) > 0.4 * np.count_nonzero(around > ring):
                 rings[level] |= ring
-    catheter = _long_parts(rings, _SHORTEST_RING_MM / spacing_mm[0]) | _long_parts(
+    catheter = _keep_long_parts(rings, _SHORTEST_RING_MM / spacing_mm[0]) | _keep_long_parts(
         rods, _SHORTEST_ROD_MM / spacing_mm[0]
     )
-    part[dilate(catheter, np.ceil(np.array([3, 1, 1]) / spacing_mm).astype(int)) & closed] = 255
+    near = dilate(catheter, np.ceil(np.array([3, 1, 1]) / spacing_mm).astype(int))
+    for level in np.flatnonzero(near.any(axis=(1, 2))):
+        # Where it lies against the wall, take no more than lumen would span.
+        part[level][near[level] & cv2.morphologyEx(lumen[level].view(np.uint8), cv2.MORPH_CLOSE, gap).view(bool)] = 255
     return bool(catheter.any())

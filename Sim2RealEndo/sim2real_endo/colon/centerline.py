@@ -8,8 +8,8 @@ from scipy import ndimage
 from sim2real_endo.colon.branches import Branches, find_ileum, lowest_chamber
 from sim2real_endo.colon.chain import Stretch, best_chain
 from sim2real_endo.colon.chambers import Chambers, find_chambers
-from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT, find_route
 from sim2real_endo.colon.curves import arc_of, resample
+from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT, find_route
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
 
@@ -81,11 +81,11 @@ def _relax(path_mm: np.ndarray, clearance: Volume) -> np.ndarray:
     def clearance_at(points_mm: np.ndarray) -> np.ndarray:
         return ndimage.map_coordinates(clearance.values, np.moveaxis(clearance.to_index(points_mm), -1, 0), order=1)
 
-    for _ in range(8):
+    for _ in range(6):
         path_mm = resample(path_mm, _STEP_MM)
         if len(path_mm) < 3:
             break
-        for _ in range(12):
+        for _ in range(10):
             around = clearance_at(path_mm[1:-1] + probes[:, None] * 1.5)
             room_mm, uphill = around[0], (around[1:4] - around[4:]).T / 3
             along = path_mm[2:] - path_mm[:-2]

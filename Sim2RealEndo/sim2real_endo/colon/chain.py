@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sim2real_endo.colon.chambers import Chambers
 from sim2real_endo.colon.branches import FLEXURE_HEIGHT_MM
+from sim2real_endo.colon.chambers import Chambers
 from sim2real_endo.colon.curves import arc_of
 from sim2real_endo.colon.routes import find_route
 

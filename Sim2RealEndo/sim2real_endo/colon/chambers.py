@@ -102,7 +102,7 @@ class Chambers:
         return csgraph.connected_components(self.tree, directed=False)[1]
 
 
-def _distance_inside(solid: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+def distance_inside(solid: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     """The exact Euclidean distance transform, visiting only the cells inside: a colon fills a twentieth of its box."""
     inside = np.flatnonzero(solid)
     squared = np.zeros(solid.size, np.float32)
@@ -126,7 +126,7 @@ def _clearance(mask: np.ndarray, factors: np.ndarray, spacing_mm: np.ndarray, pr
     full = 255 // factors.prod() * factors.prod()
     # A speck of noise in open lumen is not a wall.
     solid = ((count == factors.prod()) | ((share > 0.96 * full) & (count >= factors.prod() - 1))) & present
-    clearance_mm = _distance_inside(solid, spacing_mm)
+    clearance_mm = distance_inside(solid, spacing_mm)
     # The share of lumen round a cell ranks those that the wall cuts, and evens out the steps of the grid.
     cells = np.flatnonzero(present)
     cell_mm = spacing_mm.min()
@@ -136,19 +136,26 @@ def _clearance(mask: np.ndarray, factors: np.ndarray, spacing_mm: np.ndarray, pr
     return clearance_mm
 
 
-def find_chambers(mask: Volume, allowed: np.ndarray | None = None) -> Chambers | None:
-    """Divide a mask, or those of its cells that are `allowed`, into chambers. None if no cell lies in it."""
+def find_chambers(mask: Volume) -> Chambers | None:
+    """Divide a mask into chambers. None if no cell lies in it."""
     factors = cell_factors(mask)
-    present = sample(mask.values, factors) if allowed is None else sample(mask.values, factors) & allowed
-    if not present.any():
+    if not (present := sample(mask.values, factors)).any():
         return None
     low, high = extent_of(present)
-    low, high = low - 1, high + 1
-    present, fine = cut_out(present, low, high), cut_out(mask.values, low * factors, high * factors)
+    fine = cut_out(mask.values, (low - 1) * factors, (high + 1) * factors)
+    return divide(mask, low - 1, fine, cut_out(present, low - 1, high + 1))
+
+
+def divide(grid: Volume, low: np.ndarray, fine: np.ndarray, present: np.ndarray) -> Chambers:
+    """The chambers of the cells `present`, which start at cell `low` of a grid and have a border of absent ones.
+
+    `fine` is the mask of the same box, in voxels.
+    """
+    factors = cell_factors(grid)
     clearance_map = Volume(
-        _clearance(fine, factors, mask.spacing_mm * factors, present),
-        mask.to_mm(low * factors + (factors - 1) / 2),
-        mask.steps_mm * factors[:, None],
+        _clearance(fine, factors, grid.spacing_mm * factors, present),
+        grid.to_mm(low * factors + (factors - 1) / 2),
+        grid.steps_mm * factors[:, None],
     )
     cells = np.flatnonzero(present)
     index = np.stack(np.unravel_index(cells, present.shape), axis=1)

@@ -1,83 +1,47 @@
-"""The segment command: read the input, find the lumen, trace it, and write the COLON folder."""
+"""The segment command."""
 
-from concurrent.futures import Executor, ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from sim2real_endo.colon import store
-from sim2real_endo.colon.centerline import trace_pieces
-from sim2real_endo.colon.curves import write_curves
-from sim2real_endo.colon.filters import dilate_ball
-from sim2real_endo.colon.inputs import Source, read_source
-from sim2real_endo.colon.lumen import HALF
-from sim2real_endo.colon.measures import measure
-from sim2real_endo.colon.mesh_files import write_mesh
-from sim2real_endo.colon.meshes import surface_of_mask
-from sim2real_endo.colon.preview import draw_preview
-from sim2real_endo.colon.report import build_report
-from sim2real_endo.colon.segments import write_segment
-from sim2real_endo.colon.surface import Surface, contour
-from sim2real_endo.colon.volume import Volume, extent_of
+from sim2real_endo.colon.scans import read_ct, read_mask
+from sim2real_endo.colon.store import REPORT
+from sim2real_endo.colon.volume import Volume
+from sim2real_endo.errors import UserError
 from sim2real_endo.options.segment import SegmentOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import check_output, staged_folder, write_bytes, write_json
+from sim2real_endo.storage import check_output, staged_folder
 
 
-def _write_masks(mask: Volume, grid: Volume, options: SegmentOptions, folder: Path) -> None:
-    """Write the lumen and its shell on the input's own grid, cropped to them, and the shell's meshes."""
-    low, high = extent_of(mask.values)
-    lumen = mask.crop(low - options.shell_voxels, high + options.shell_voxels)
-    # ITK's ball, which is what Slicer's tools dilate with, reaches half a voxel past its radius.
-    shell = lumen.holding(dilate_ball(lumen.values, options.shell_voxels + 0.5) > lumen.values)
-    for part, file_name, name in ((lumen, store.LUMEN, "Lumen"), (shell, store.SHELL, "Shell")):
-        part = part.aligned_to(grid.steps_mm)
-        first = np.round(part.to_index(grid.origin_mm)).astype(int)
-        low, high = np.maximum(first, 0), np.minimum(first + grid.values.shape, part.values.shape)
-        write_segment(part.crop(low, high), folder / file_name, name)
-    if endings := set(options.export) or ({"vtp"} if options.preset == "paper" else set()):
-        surface = surface_of_mask(shell)
-        for ending in endings:
-            write_mesh(surface, folder / f"shell.{ending}")
-
-
-def _write_surface(surface: Surface, options: SegmentOptions, folder: Path) -> None:
-    for ending in {"vtp", *options.export}:
-        write_mesh(surface, (folder / store.SURFACE).with_suffix(f".{ending}"))
-
-
-def _build(source: Source, options: SegmentOptions, folder: Path, workers: Executor) -> dict[str, Any]:
-    """Write every file. The libraries release the interpreter, so the workers' share runs beside the tracing."""
-    field = source.finding.lumen
-    contouring = workers.submit(lambda: source.surface or contour(field, HALF, smooth=True))
-    mask = field.holding(field.values > HALF)
-    writing = [workers.submit(_write_masks, mask, source.grid, options, folder)]
-    chambers, traced = trace_pieces(mask, options.start_mm, options.end_mm)
-    surface = contouring.result()
-    writing.append(workers.submit(_write_surface, surface, options, folder))
-    pieces = [measure(piece, chambers, surface) for piece in traced]
-    lines = [piece.centerline for piece in pieces]
-    write_curves(folder / store.CENTERLINE, [line.points_mm for line in lines], [line.radius_mm for line in lines])
-    report = build_report(source, options.preset, pieces, int(np.count_nonzero(mask.values)) * mask.voxel_ml)
-    write_bytes(folder / store.PREVIEW, draw_preview(source.finding, surface, pieces, report))
-    write_json(folder / store.REPORT, report)
-    for task in writing:
-        task.result()
-    return report
+def _read_voxels(options: SegmentOptions) -> tuple[Volume | None, list[str]]:
+    if options.input_kind == "ct":
+        return read_ct(options.input, options.series)
+    return read_mask(options.input, options.label) if options.input_kind == "labelmap" else None, []
 
 
 def segment(options: SegmentOptions, progress: Progress = SILENT) -> dict[str, Any]:
     """Find the colon in a CT, or take it from a label map or a mesh, and write its COLON folder."""
-    check_output(options.out, overwrite=options.overwrite, marker=store.REPORT)
-    source = read_source(options, progress)
-    progress.stage("Building the surface and the centerline")
-    with (
-        staged_folder(options.out, overwrite=options.overwrite, marker=store.REPORT) as folder,
-        ThreadPoolExecutor(2) as workers,
-    ):
-        report = _build(source, options, folder, workers)
-        progress.raise_if_stopped()
+    if not options.input.exists():
+        raise UserError(f"{options.input} does not exist. Check the path.")
+    for given in filter(None, (options.input, options.segmentation)):
+        if options.overwrite and given.resolve().is_relative_to(options.out.resolve()):
+            raise UserError(f"{given} lies in {options.out}, which would be replaced. Give --out a new folder.")
+    check_output(options.out, overwrite=options.overwrite, marker=REPORT)
+    progress.stage("Reading the input")
+    with ThreadPoolExecutor(1) as reader:
+        reading = reader.submit(_read_voxels, options)
+        # SciPy and VTK take as long to load as a scan takes to read, so both happen at once.
+        from sim2real_endo.colon.building import write_colon
+        from sim2real_endo.colon.inputs import find_source
+
+    # The matrices are tiny, and the spinning threads of a parallel BLAS would only take cores from the workers.
+    with threadpool_limits(1, "blas"):
+        source = find_source(options, *reading.result(), progress)
+        progress.stage("Building the surface and the centerline")
+        with staged_folder(options.out, overwrite=options.overwrite, marker=REPORT) as folder:
+            report = write_colon(source, options, folder)
+            progress.raise_if_stopped()
     for sentence in report["notes"] + report["warnings"]:
         progress.note(sentence)
     facts = {name: report[name] for name in ("summary", "case_id", "length_mm", "volume_ml", "warnings")}

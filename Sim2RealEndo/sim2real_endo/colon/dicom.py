@@ -65,7 +65,8 @@ class Series:
     @property
     def description(self) -> str:
         plane = ("sagittal", "coronal", "axial")[np.abs(self.normal).argmax()]
-        text = f"{len(self.slices)} {plane} slices of {self.shape[1]} x {self.shape[0]} over {np.ptp(self.heights_mm):.0f} mm"
+        size = f"{self.shape[1]} x {self.shape[0]}"
+        text = f"{len(self.slices)} {plane} slices of {size} over {np.ptp(self.heights_mm):.0f} mm"
         tilt = np.degrees(np.arccos(min(1, np.abs(self.normal).max())))
         return ", ".join(filter(None, [text, self.posture, f"tilted {tilt:.1f} degrees" if tilt > 0.5 else ""]))
 

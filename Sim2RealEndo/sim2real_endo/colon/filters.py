@@ -89,8 +89,8 @@ def sample(values: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return values[tuple(slice(f // 2, size // f * f, f) for size, f in zip(values.shape, factors, strict=True))]
 
 
-def islands(mask: np.ndarray, below_voxels: float) -> np.ndarray:
-    """The flat indices of all regions, of either value, that are smaller than `below_voxels`.
+def islands(mask: np.ndarray, true_below: float = np.inf, false_below: float = np.inf) -> np.ndarray:
+    """The flat indices of the true regions, and the enclosed false ones, with fewer voxels than given.
 
     The mask's outermost voxels must be false. Runs along the last axis are labelled instead of voxels: there are a
     few hundred times fewer.
@@ -108,6 +108,8 @@ def islands(mask: np.ndarray, below_voxels: float) -> np.ndarray:
     first, second = np.concatenate(pairs, axis=1)
     graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(len(starts),) * 2)
     region = connected_components(graph, directed=False)[1]
-    small = (np.bincount(region, lengths) < below_voxels)[region] & (region != region[0])
+    small = (np.bincount(region, lengths)[region] < np.where(flat[starts], true_below, false_below)) & (
+        region != region[0]
+    )
     starts, lengths = starts[small], lengths[small]
     return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())

@@ -6,14 +6,14 @@ import numpy as np
 
 from sim2real_endo.colon.anatomy import judge_pockets
 from sim2real_endo.colon.body import Body, find_body, noise_hu, quieten
+from sim2real_endo.colon.branches import lowest_chamber
 from sim2real_endo.colon.catheter import erase_catheter
 from sim2real_endo.colon.chain import Stretch
-from sim2real_endo.colon.chambers import Chambers, cell_factors, find_chambers
+from sim2real_endo.colon.chambers import Chambers, cell_factors
 from sim2real_endo.colon.fluid import Pool, find_pools
-from sim2real_endo.colon.lumen import grow_lumen, without_specks
-from sim2real_endo.colon.branches import lowest_chamber
+from sim2real_endo.colon.lumen import OpenSpace, without_specks
 from sim2real_endo.colon.pockets import Pocket, inner_pockets, outer_pocket
-from sim2real_endo.colon.thresholds import gas_threshold_hu, paper_start_hu
+from sim2real_endo.colon.thresholds import WALL_HU, gas_threshold_hu, paper_start_hu
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.segment import SegmentOptions
@@ -65,13 +65,12 @@ def _is_distended(colon: list[Stretch]) -> bool:
 
 def _insist(pockets: list[Pocket], colon: list[Stretch], options: SegmentOptions) -> str:
     """Refuse a scan without a distended colon, unless the user insists or has chosen pockets; then return a warning."""
-    found = (
-        f"No distended colon was found: only {sum(stretch.volume_ml for stretch in colon):.0f} mL of gas could be colon"
-    )
+    volume_ml = sum(stretch.volume_ml for stretch in colon)
+    found = f"No distended colon was found: only {volume_ml:.0f} mL of gas could be colon"
     if not (options.insist or options.keep):
         raise UserError(
-            f"{found}, where a CT colonography has 500 mL or more. Check that this is the right scan, or add --insist to "
-            "go on with the likeliest gas."
+            f"{found}, where a CT colonography has 500 mL or more. Check that this is the right scan, or add "
+            "--insist to go on with the likeliest gas."
         )
     inner = [pocket for pocket in pockets if len(pocket.members)]
     inner.sort(key=lambda pocket: (pocket.volume_ml < 10, pocket.kind in ("lung", "outside air")))
@@ -112,10 +111,8 @@ def find_in_ct(ct: Volume, options: SegmentOptions, progress: Progress) -> Findi
     progress.stage("Finding gas and fluid")
     threshold_hu, notes = _threshold(ct, options)
     ct, body, pools = prepare(ct, options)
-    is_open = ct.values < int(np.ceil(threshold_hu))
-    for pool in pools:
-        pool.add_to(is_open, np.zeros(3, int))
-    gas = find_chambers(ct.holding(is_open), ~body.outer_air & body.measured)
+    space = OpenSpace(ct, threshold_hu, pools, None if options.preset == "paper" else max(WALL_HU, threshold_hu))
+    gas = space.chambers_in(body)
 
     progress.stage("Telling colon from other gas")
     pockets = outer_pocket(ct, body) + (inner_pockets(gas, ct, body) if gas else [])
@@ -132,10 +129,10 @@ def find_in_ct(ct: Volume, options: SegmentOptions, progress: Progress) -> Findi
 
     progress.stage("Measuring the wall")
     seeds = _seeds(pockets, gas, body, cell_factors(ct))
-    lumen = grow_lumen(ct, is_open, seeds, pools, threshold_hu, sub_voxel=options.preset != "paper")
-    if gas and colon and not any(pocket.kept and pocket.kind == "catheter" for pocket in pockets):
-        if erase_catheter(lumen, ct, gas.centre_mm[lowest_chamber(gas, colon[0].members)]):
-            notes.append("The catheter in the rectum was erased.")
+    lumen = space.grow(seeds)
+    wanted = any(pocket.kept and pocket.kind == "catheter" for pocket in pockets)
+    if gas and colon and not wanted and erase_catheter(lumen, ct, gas.centre_mm[lowest_chamber(gas, colon[0].members)]):
+        notes.append("The catheter in the rectum was erased.")
     lumen = without_specks(lumen)
     fluid_cells = np.count_nonzero(ct.values[tuple(seeds.T)] > 0)
     fluid_ml = float(fluid_cells * cell_factors(ct).prod() * ct.voxel_ml)

@@ -7,16 +7,13 @@ from scipy import ndimage
 
 from sim2real_endo.colon.finding import Finding, find_in_ct, prepare
 from sim2real_endo.colon.lumen import field_of_mask, refine_mask
-from sim2real_endo.colon.mesh_files import MESH_ENDINGS
-from sim2real_endo.colon.scans import is_segmentation, read_ct, read_mask
+from sim2real_endo.colon.scans import read_mask
 from sim2real_endo.colon.surface import Surface
 from sim2real_endo.colon.volume import UPRIGHT, Volume, extent_of
 from sim2real_endo.colon.voxelising import closed_outward, read_mesh_mm, voxelise
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.segment import SegmentOptions
 from sim2real_endo.progress import Progress
-
-VOLUME_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 
 
 @dataclass(frozen=True)
@@ -51,8 +48,7 @@ def _on_grid(mask: Volume, grid: Volume) -> Volume:
     return part
 
 
-def _from_ct(options: SegmentOptions, progress: Progress) -> Source:
-    scan, remarks = read_ct(options.input, options.series)
+def _from_ct(options: SegmentOptions, scan: Volume, remarks: list[str], progress: Progress) -> Source:
     ct = scan.aligned_to(UPRIGHT)
     try:
         if options.segmentation:
@@ -81,22 +77,11 @@ def _from_mesh(options: SegmentOptions) -> Source:
     return Source("mesh", mask.fingerprint(), mask, finding, closed)
 
 
-def read_source(options: SegmentOptions, progress: Progress) -> Source:
-    progress.stage("Reading the input")
-    if not options.input.exists():
-        raise UserError(f"{options.input} does not exist. Check the path.")
-    is_mesh = options.input.is_file() and options.input.name.lower().endswith(MESH_ENDINGS)
-    is_mask = options.labelmap or is_segmentation(options.input)
-    if (options.keep or options.drop) and (is_mesh or is_mask or options.segmentation):
-        raise UserError(
-            "--keep and --drop choose among the gas pockets of a CT, and here the lumen is given. Leave them out."
-        )
-    if not (is_mesh or is_mask):
-        return _from_ct(options, progress)
-    if options.segmentation:
-        raise UserError(f"--segmentation corrects a CT, and {options.input} is not one. Give the CT as the input.")
-    if is_mesh:
+def find_source(options: SegmentOptions, scan: Volume | None, remarks: list[str], progress: Progress) -> Source:
+    """The lumen of an input, given the voxels that were read from it. A mesh has none."""
+    if scan is None:
         return _from_mesh(options)
-    mask = read_mask(options.input, options.label)
-    upright = mask.aligned_to(UPRIGHT)
-    return Source("labelmap", upright.fingerprint(), mask, Finding(field_of_mask(upright)))
+    if options.input_kind == "ct":
+        return _from_ct(options, scan, remarks, progress)
+    upright = scan.aligned_to(UPRIGHT)
+    return Source("labelmap", upright.fingerprint(), scan, Finding(field_of_mask(upright)))

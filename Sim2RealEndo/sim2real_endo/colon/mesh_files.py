@@ -1,12 +1,13 @@
 """Surfaces as STL, OBJ, PLY, VTP, VTK and glTF files."""
 
+import re
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkTriangleFilter
 
 from sim2real_endo.colon.surface import Surface
@@ -29,7 +30,8 @@ _WRITERS = {
     ".ply": "vtkIOPLY:vtkPLYWriter",
     ".vtp": "vtkIOXML:vtkXMLPolyDataWriter",
 }
-MESH_ENDINGS = tuple(_READERS)
+
+_PLY_BYTES = {b"char": 1, b"int8": 1, b"short": 2, b"int16": 2, b"double": 8, b"float64": 8}
 GLTF_ENDINGS = (".glb", ".gltf")
 # glTF has x to the figure's left, y up and z to its front.
 _GLTF_TO_LPS = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
@@ -46,6 +48,22 @@ def _run(step: Any, path: Path) -> bool:
     return not errors and not step.GetErrorCode()
 
 
+def _ply_is_whole(content: bytes) -> bool:
+    """Whether a PLY is as long as its header says. VTK's reader crashes the process on one that is not."""
+    header, _, body = content.partition(b"end_header")
+    elements = re.findall(rb"element \S+ (\d+)\s+((?:(?:property|comment) .*\n)*)", header)
+    if not content.startswith(b"ply") or not elements:
+        return False
+    if b"format ascii" in header:
+        return len(body.strip().splitlines()) >= sum(int(count) for count, _ in elements)
+    needed = 0
+    for count, properties in elements:
+        for counter, kind in re.findall(rb"property (?:list (\S+) )?(\S+)", properties):
+            size = _PLY_BYTES.get(kind.lstrip(b"u"), 4)
+            needed += int(count) * (_PLY_BYTES.get(counter.lstrip(b"u"), 4) + 3 * size if counter else size)
+    return len(body) > needed
+
+
 def _is_ras(mesh: vtkPolyData, path: Path) -> bool:
     """Slicer notes the coordinate system in a VTP's field data, and in the header of the other formats."""
     space = mesh.GetFieldData().GetAbstractArray("SPACE")
@@ -57,7 +75,7 @@ def read_mesh(path: Path) -> Surface:
     """The triangles of a file in LPS, in the file's own unit."""
     ending = path.suffix.lower()
     reader = resolve_name(f"vtkmodules.{_READERS[ending]}")()
-    went_well = _run(reader, path)
+    went_well = (ending != ".ply" or _ply_is_whole(path.read_bytes())) and _run(reader, path)
     mesh = reader.GetOutputDataObject(0)
     if went_well and ending in GLTF_ENDINGS:
         mesh = resolve_name("vtkmodules.vtkFiltersGeometry:vtkCompositeDataGeometryFilter")()(mesh)

@@ -24,20 +24,20 @@ _VIEWS = {
 
 def _write(picture: np.ndarray, text: str, at: Any, colour: tuple[int, ...] = _TEXT, size: float = 0.5) -> None:
     x, y = int(at[0]), int(at[1])
-    for shift in ((1, 1), (-1, -1), (1, -1), (-1, 1), (0, 0)):
-        ink = _BACKGROUND if any(shift) else colour
-        cv2.putText(picture, text, (x + shift[0], y + shift[1]), cv2.FONT_HERSHEY_SIMPLEX, size, ink, 1, cv2.LINE_AA)
+    for right, down in ((1, 1), (-1, -1), (1, -1), (-1, 1), (0, 0)):
+        ink = _BACKGROUND if right else colour
+        cv2.putText(picture, text, (x + right, y + down), cv2.FONT_HERSHEY_SIMPLEX, size, ink, 1, cv2.LINE_AA)
 
 
 def _paint(picture: np.ndarray, points: np.ndarray, spread: int, colour: tuple[int, ...]) -> None:
-    """Shade the nearest of the points (x, y and depth in pixels), each drawn `spread` pixels wide."""
+    """Shade the nearest of the points (rows of x, y and depth in pixels), each drawn `spread` pixels wide."""
     depth = np.full(picture.shape[:2], 1e4, np.float32)
-    column, row = np.round(points[:, :2]).astype(np.intp).T
-    np.minimum.at(depth.ravel(), row * depth.shape[1] + column, points[:, 2].astype(np.float32))
+    column, row = np.round(points[:2]).astype(np.intp)
+    np.minimum.at(depth.ravel(), row * depth.shape[1] + column, points[2])
     depth = cv2.erode(depth, np.ones((spread, spread), np.uint8))
     seen = depth < 1e4
     slope = np.hypot(*np.gradient(cv2.GaussianBlur(depth, (0, 0), 0.4 * spread)))[seen]
-    light = (0.25 + 0.75 / np.sqrt(1 + slope**2)) * np.interp(depth[seen], [0, points[:, 2].max() + 1], [1, 0.7])
+    light = (0.25 + 0.75 / np.sqrt(1 + slope**2)) * np.interp(depth[seen], [0, points[2].max() + 1], [1, 0.7])
     picture[seen] = light[:, None] * colour
 
 
@@ -54,21 +54,20 @@ def _view(
     axes: np.ndarray, titles: tuple[str, ...], finding: Finding, surface: Surface, paths: list[np.ndarray]
 ) -> np.ndarray:
     dropped_mm, named = _dropped_gas(finding)
-    wall, dropped = surface.vertices_mm @ axes.T, dropped_mm @ axes.T
-    both = np.concatenate([wall, dropped]).T.copy()
-    low, size = both.min(axis=1), np.ptp(both, axis=1)
-    scale = (_HEIGHT - 2 * _MARGIN) / max(
-        np.ptp(np.concatenate([surface.vertices_mm[::20], dropped_mm[::20]]), axis=0).max() + 10, size.max()
-    )
+    wall, dropped = axes @ surface.vertices_mm.T, axes @ dropped_mm.T.astype(np.float32)
+    both = np.concatenate([wall, dropped], axis=1)
+    low, size = both.min(axis=1, keepdims=True), np.ptp(both, axis=1)
+    scale = float((_HEIGHT - 2 * _MARGIN) / size.max())
     picture = np.full((_HEIGHT, max(260, int(size[0] * scale) + 2 * _MARGIN), 3), _BACKGROUND, np.uint8)
 
     def place(points: np.ndarray) -> np.ndarray:
-        return (points - low) * scale + [_MARGIN, _MARGIN, 0]
+        """From (3, n) along the view's axes to pixels."""
+        return (points - low) * scale + np.array([[_MARGIN], [_MARGIN], [0]], np.float32)
 
-    if finding.gas and len(dropped):
+    if finding.gas and dropped.size:
         spread = int(np.ceil(scale * finding.gas.clearance_map.spacing_mm.max()))
         _paint(picture, place(dropped), spread, _DROPPED)
-    lines = [place(path @ axes.T) for path in paths]
+    lines = [place(axes @ path.T).T for path in paths]
     _paint(picture, place(wall), int(np.ceil(scale * finding.lumen.spacing_mm.max() + 0.5)), _COLON)
     pixels = [np.round(line[:, :2]).astype(np.int32) for line in lines]
     cv2.polylines(picture, pixels, False, _PATH, 2, cv2.LINE_AA)
@@ -80,7 +79,9 @@ def _view(
         cv2.circle(picture, pixel.tolist(), 5, _PATH, -1, cv2.LINE_AA)
         _write(picture, name, pixel + np.array([9, 5]), _PATH)
     for pocket in named:
-        _write(picture, f"{pocket.id}: {pocket.kind}", place(axes @ pocket.point_mm)[:2] - [30, 0], size=0.42)
+        _write(
+            picture, f"{pocket.id}: {pocket.kind}", place(axes @ pocket.point_mm[:, None])[:2, 0] - [30, 0], size=0.42
+        )
     _write(picture, titles[0], (_MARGIN, 16))
     _write(picture, titles[1], (8, _HEIGHT // 2))
     _write(picture, titles[2], (picture.shape[1] - 20, _HEIGHT // 2))

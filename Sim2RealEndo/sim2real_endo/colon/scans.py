@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_endo.colon.dicom import is_dicom
-from sim2real_endo.colon.stacking import read_series
 from sim2real_endo.colon.images import check_size, open_header, to_hu, whole_image_values
+from sim2real_endo.colon.stacking import read_series
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
 
@@ -39,8 +39,8 @@ def _check_hu(ct: Volume, path: Path) -> None:
     tissue = some[some > -500]
     if some.min() > -700 or (len(tissue) and not -250 < np.median(tissue) < 250):
         raise UserError(
-            f"The values of {path} run from {some.min():,} to {some.max():,} and are not Hounsfield units, in which air "
-            "is -1,000 and soft tissue near 0. Export the CT again without windowing or rescaling."
+            f"The values of {path} run from {some.min():,} to {some.max():,} and are not Hounsfield units, where "
+            "air is -1,000 and soft tissue near 0. Export the CT again without windowing or rescaling."
         )
 
 
@@ -55,10 +55,6 @@ def read_ct(path: Path, series: int | None = None) -> tuple[Volume, list[str]]:
         ct = ct.holding(to_hu(ct.values))
     _check_hu(ct, path)
     return ct, remarks
-
-
-def is_segmentation(path: Path) -> bool:
-    return path.name.lower().endswith((".seg.nrrd", ".seg.nhdr"))
 
 
 def _named_segment(header: dict[str, str], label: int | None, path: Path) -> tuple[int, int]:

@@ -64,8 +64,8 @@ def _spacing_remarks(heights_mm: np.ndarray, usual_mm: float) -> tuple[np.ndarra
         remarks = [f"Slices are missing ({where}{more}). The others were placed where they belong."]
     else:
         remarks = [
-            f"The slice spacing is uneven, from {steps_mm.min():.2f} to {steps_mm.max():.2f} mm. The slices were placed "
-            f"by their positions and resampled every {usual_mm:.2f} mm."
+            f"The slice spacing is uneven, from {steps_mm.min():.2f} to {steps_mm.max():.2f} mm. The slices were "
+            f"placed by their positions and resampled every {usual_mm:.2f} mm."
         ]
     if unbridged.any():
         remarks.append(f"{steps_mm[unbridged].sum():.0f} mm without slices was left blank, so the colon is cut there.")

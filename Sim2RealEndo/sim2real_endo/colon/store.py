@@ -4,10 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from sim2real_endo.colon.curves import arc_of, read_curves, resample
-from sim2real_endo.colon.mesh_files import read_mesh
 from sim2real_endo.errors import UserError
 from sim2real_endo.geometry import Centerline, ColonGeometry
 from sim2real_endo.storage import read_json
@@ -35,6 +33,11 @@ def read_report(folder: Path) -> dict[str, Any]:
 
 def load_geometry(folder: Path) -> ColonGeometry:
     """The surface, and the centerlines as they are now: a spline through the control points, in steps of 1 mm."""
+    # Slow to load, and not needed for the names or the report.
+    from scipy.interpolate import CubicSpline
+
+    from sim2real_endo.colon.mesh_files import read_mesh
+
     case_id = str(read_report(folder).get("case_id", "case"))
     curves = read_curves(part_of(folder, CENTERLINE))
     surface = read_mesh(part_of(folder, SURFACE))

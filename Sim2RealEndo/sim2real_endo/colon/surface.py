@@ -65,5 +65,5 @@ def contour(field: Volume, level: float, *, smooth: bool) -> Surface:
     in_voxels = Surface.from_vtk(step.GetOutput())
     steps_mm = field.steps_mm[::-1]
     triangles = in_voxels.triangles if np.linalg.det(steps_mm) > 0 else in_voxels.triangles[:, ::-1]
-    vertices_mm = in_voxels.vertices_mm @ steps_mm + field.origin_mm
-    return Surface(vertices_mm.astype(np.float32), np.ascontiguousarray(triangles))
+    vertices_mm = in_voxels.vertices_mm @ steps_mm.astype(np.float32) + field.origin_mm.astype(np.float32)
+    return Surface(vertices_mm, np.ascontiguousarray(triangles))

@@ -18,7 +18,7 @@ def box_between(low: ArrayLike, high: ArrayLike) -> Box:
 
 def extent_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first index and the one past the last that hold anything, along each axis of a mask that is not empty."""
-    plan = mask.any(axis=0)
+    plan = np.asarray(mask.any(axis=0))
     filled = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plan.any(axis=1), plan.any(axis=0))]
     return np.array([line[0] for line in filled]), np.array([line[-1] + 1 for line in filled])
 
@@ -48,7 +48,7 @@ class Volume:
         return abs(float(np.linalg.det(self.steps_mm))) / 1000
 
     def to_mm(self, index: ArrayLike) -> np.ndarray:
-        return np.asarray(index) @ self.steps_mm + self.origin_mm
+        return np.asarray(index, float) @ self.steps_mm + self.origin_mm
 
     def to_index(self, points_mm: ArrayLike) -> np.ndarray:
         return (np.asarray(points_mm) - self.origin_mm) @ np.linalg.inv(self.steps_mm)

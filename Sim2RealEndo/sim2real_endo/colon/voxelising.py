@@ -77,8 +77,8 @@ def _hollow_of(solid: np.ndarray) -> np.ndarray | None:
         return None
     for plug in (0, 3, _WIDEST_PLUG_VOXELS):
         sealed, hollow = dilate(solid, plug), np.zeros_like(solid)
-        enclosed = islands(sealed, np.inf)
-        hollow.ravel()[enclosed] = ~sealed.ravel()[enclosed]
+        enclosed = islands(sealed, true_below=0)
+        hollow.ravel()[enclosed] = True
         for _ in range(2 * plug):
             hollow = dilate_ball(hollow, 1) > solid
         if np.count_nonzero(hollow) > 0.3 * np.count_nonzero(solid):

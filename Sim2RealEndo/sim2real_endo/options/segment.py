@@ -8,6 +8,8 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import Options, OutputOptions, option
 
 MeshFormat = Literal["stl", "obj", "ply", "vtp"]
+MESH_ENDINGS = (".stl", ".obj", ".ply", ".vtp", ".vtk", ".glb", ".gltf")
+VOLUME_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +73,22 @@ class SegmentOptions(ColonOptions, OutputOptions):
         None, help="Where the centerline ends, at the cecum (LPS).", label="End point", metavar="MM"
     )
 
+    @property
+    def input_kind(self) -> Literal["ct", "labelmap", "mesh"]:
+        name = self.input.name.lower()
+        if name.endswith(MESH_ENDINGS):
+            return "mesh"
+        return "labelmap" if self.labelmap or name.endswith((".seg.nrrd", ".seg.nhdr")) else "ct"
+
     def check(self) -> None:
         super().check()
         if both := sorted(set(self.keep) & set(self.drop)):
             raise UserError(f"Pocket {both[0]} is in both --keep and --drop. Leave it in one.")
-        if self.segmentation and self.labelmap:
-            raise UserError("--segmentation corrects a CT, and --labelmap says that there is none. Give one of them.")
+        if self.segmentation and self.input_kind != "ct":
+            raise UserError(
+                "--segmentation corrects a CT, and the input is a label map or a mesh. Give the CT as the input."
+            )
+        if (self.keep or self.drop) and (self.segmentation or self.input_kind != "ct"):
+            raise UserError(
+                "--keep and --drop choose among the gas pockets of a CT, and here the lumen is given. Leave them out."
+            )

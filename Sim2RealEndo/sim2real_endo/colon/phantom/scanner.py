@@ -119,11 +119,11 @@ def scan(patient: Patient, options: PhantomOptions, rng: np.random.Generator) ->
         canvas.paint(near.voxels, near.lumen_mm, _AIR + canvas.share(level_mm - down * near.y_mm) * (fluid_hu - _AIR))
 
     depth = np.full(canvas.grid.values.shape, -FAR_MM, np.float32)
-    for piece, (voxels, y_mm, station, lumen_mm, _) in zip(patient.pieces, colon, strict=True):
-        level_mm, fluid_hu = _fluid_along(piece, down, rng)
-        fluid = canvas.share(level_mm[station] - down * y_mm) * options.tagged_fluid
-        canvas.paint(voxels, lumen_mm, _AIR + fluid * (fluid_hu[station] - _AIR))
-        depth.ravel()[voxels] = np.maximum(depth.ravel()[voxels], -lumen_mm)
+    for piece, near in zip(patient.pieces, colon, strict=True):
+        levels_mm, densities_hu = _fluid_along(piece, down, rng)
+        fluid = canvas.share(levels_mm[near.station] - down * near.y_mm) * options.tagged_fluid
+        canvas.paint(near.voxels, near.lumen_mm, _AIR + fluid * (densities_hu[near.station] - _AIR))
+        depth.ravel()[near.voxels] = np.maximum(depth.ravel()[near.voxels], -near.lumen_mm)
     near = patient.catheter.distances(canvas.grid)
     # Its tip is open, so that the rectum and the outside air are one space.
     shaft = near.station > 0
