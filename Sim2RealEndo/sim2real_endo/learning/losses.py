@@ -25,6 +25,7 @@ def _local_means(maps: Tensor) -> Tensor:
     """Means under an 11 x 11 Gaussian window, wherever the window is whole."""
     window = constant(_WINDOW, maps.device) / sum(_WINDOW)
     channels = maps.shape[1]
+    # Channels-first keeps this from cuDNN, whose TF32 is too coarse for variances.
     across = F.conv2d(maps.contiguous(), window.view(1, 1, 1, -1).repeat(channels, 1, 1, 1), groups=channels)
     return F.conv2d(across, window.view(1, 1, -1, 1).repeat(channels, 1, 1, 1), groups=channels)
 

@@ -75,11 +75,6 @@ def read_metadata(name_or_path: str | Path) -> dict[str, Any]:
 
 
 def read_model(name_or_path: str | Path) -> ModelFile:
-    path = model_path(name_or_path)
-    state, metadata = read_tensor_file(path, "model")
-    try:
-        seen_frames = state.pop(_SEEN)
-        NetworkSpec(**metadata["network"])
-    except (KeyError, TypeError):
-        raise UserError(f"{path} does not describe its network. Restore it from a copy, or train again.") from None
+    state, metadata = read_tensor_file(model_path(name_or_path), "model")
+    seen_frames = state.pop(_SEEN)
     return ModelFile(state, metadata, seen_frames)

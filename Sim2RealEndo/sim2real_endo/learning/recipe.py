@@ -74,7 +74,7 @@ def _translation(options: TrainOptions, preset: str, start: NetworkSpec | None) 
     if start and (method == "cyclegan") != bool(wants_generator):
         raise UserError(f"The model given to --init was not trained by {method}. Omit --method.")
     if method == "colour-transfer":
-        network = NetworkSpec("translation", "colour-map", 128, 32)
+        network = NetworkSpec("translation", "colour-map", 256, 16)
         return Recipe(preset=preset, method=method, network=network, batch_size=32, learning_rate=5e-3, steps=600)
     if preset == "paper":
         recipe = _paper("translation")

@@ -33,9 +33,15 @@ def _sha256(tensors: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def _header_sha256(header: Mapping[str, Any]) -> str:
+    covered = {name: value for name, value in header.items() if name != "header_sha256"}
+    return hashlib.sha256(json.dumps(covered).encode()).hexdigest()
+
+
 def write_tensor_file(path: Path, kind: str, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> None:
     tensors = host_copy(tensors)
     header = {**metadata, "format_version": FORMAT_VERSION, "kind": kind, "tensors_sha256": _sha256(tensors)}
+    header["header_sha256"] = _header_sha256(header)
     with atomic_path(path) as partial, partial.open("wb") as file:
         file.write(safetensors.torch.save(tensors, {_KEY: json.dumps(header, allow_nan=False)}))
         file.flush()
@@ -53,6 +59,8 @@ def read_header(path: Path, kind: str) -> dict[str, Any]:
         raise UserError(f"{path} is not a Sim2RealEndo {kind}. Give the {kind}.safetensors that `train` wrote.")
     if header.get("format_version") != FORMAT_VERSION:
         raise UserError(f"{path} has a format that this release cannot read. Update Sim2RealEndo.")
+    if header.get("header_sha256") not in (None, _header_sha256(header)):
+        raise _damaged(path, kind)
     return header
 
 

@@ -61,8 +61,8 @@ def train(options: TrainOptions, progress: Progress = SILENT) -> dict[str, Any]:
     with join_team(device) as team, explaining_memory(_MEMORY_ADVICE):
         # A resumed run keeps the preset that it began with, whatever device it now has.
         begun = team.first(lambda: read_provenance(options.out) or read_provenance(options.out / "translation"))
-        preset = options.preset or (begun["recipe"]["preset"] if begun else _default_preset(device))
-        options = replace(options, preset=preset)  # type: ignore[arg-type]
+        preset: Any = options.preset or (begun["recipe"]["preset"] if begun else _default_preset(device))
+        options = replace(options, preset=preset, overwrite=False)
         first_step = 0
         if options.translate_first:
             options, first_step = _translate_first(options, device, team, progress)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import Options, OutputOptions, option
 
 STARTER_MODELS = ("starter-depth", "starter-instruments")
@@ -15,6 +16,16 @@ def model_reference(value: Any) -> Any:
     if value in STARTER_MODELS or value == "" or not isinstance(value, str | os.PathLike):
         return value
     return os.path.abspath(os.path.expanduser(value))
+
+
+def protect_inputs(options: OutputOptions, *inputs: Path | str | None) -> None:
+    for path in filter(None, inputs):
+        if (
+            options.overwrite
+            and path not in STARTER_MODELS
+            and Path(path).resolve().is_relative_to(options.out.resolve())
+        ):
+            raise UserError(f"Overwriting {options.out} would delete the input {path}. Give --out another folder.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +50,7 @@ class ModelOptions(NetworkOptions, OutputOptions):
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", model_reference(self.model))
         super().__post_init__()
+
+    def check(self) -> None:
+        super().check()
+        protect_inputs(self, self.model, self.weights)

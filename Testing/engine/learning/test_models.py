@@ -28,7 +28,12 @@ from sim2real_endo.options.translate import TranslateOptions
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda good: good[:-100], lambda good: b"", lambda good: good[:-9000] + bytes([good[-9000] ^ 1]) + good[-8999:]],
+    [
+        lambda good: good[:-100],
+        lambda good: b"",
+        lambda good: good.replace(b": 48,", b": 68,"),
+        lambda good: good[:-9000] + bytes([good[-9000] ^ 1]) + good[-8999:],
+    ],
 )
 def test_a_damaged_model_is_refused_by_name(trained, tmp_path, damage):
     path = tmp_path / "mine.safetensors"

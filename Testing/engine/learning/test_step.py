@@ -1,5 +1,6 @@
 import copy
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -151,3 +152,15 @@ def test_training_goes_on_and_says_so_when_compiling_fails(tiny, monkeypatch):
     stepper.rehearse(listener)
     stepper.step(0)
     assert "without it" in listener.notes[0] and math.isfinite(stepper.mean_losses()["loss"])
+
+
+def test_cyclegan_compiles_without_a_graph_break_and_to_the_same_gradients(tiny, monkeypatch):
+    """Its custom norm and its judges, frozen for part of each step, are the likeliest things to trip the compiler."""
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager", fullgraph=True))
+    moments = []
+    for compiles in (False, True):
+        stepper, _ = make_stepper(tiny("translation", preset="paper"))
+        stepper.task.compiles = compiles
+        stepper.step(0)
+        moments.append(stepper.optimiser.state())
+    torch.testing.assert_close(*moments, atol=1e-3, rtol=1e-2)

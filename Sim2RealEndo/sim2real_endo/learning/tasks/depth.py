@@ -37,13 +37,12 @@ class Depth(Labeling):
 
     def accuracy(self, predicted: Tensor, view: Rows) -> dict[str, Tensor]:
         """The mean relative error, after scaling each frame by its median."""
-        known = (view["valid"] * view["label"] > 0).cpu()
-        errors = [torch.zeros(())] * len(known)
-        for place, (guess, truth, here) in enumerate(zip(predicted.cpu(), view["label"].cpu(), known, strict=True)):
-            if here.any():
-                guess, truth = guess[here].clamp(min=0.01), truth[here]
-                errors[place] = (guess * (truth.median() / guess.median()) / truth - 1).abs().mean()
-        return {"abs_rel": torch.stack(errors).sum() / known.flatten(1).any(1).sum().clamp(min=1)}
+        errors = []
+        for guess, truth in zip(predicted.cpu().clamp(min=0.01), (view["label"] * view["valid"]).cpu(), strict=True):
+            guess, truth = guess[truth > 0], truth[truth > 0]
+            if len(truth):
+                errors.append(float((guess * (truth.median() / guess.median()) / truth - 1).abs().mean()))
+        return {"abs_rel": torch.tensor(sum(errors) / max(1, len(errors)))}
 
     def draw(self, rgb: np.ndarray, label: np.ndarray) -> np.ndarray:
         return colour_depth(label)

@@ -121,6 +121,7 @@ class ColourTransfer(_Translation):
 
 def _sample_colours(rows: Rows) -> Tensor:
     """(n, 3) colours from inside the lens."""
-    pixels = rows["pixels"][:, ::2, ::2].flatten(1, 2)
+    stride = max(1, rows["pixels"].shape[1] // 40)
+    pixels = rows["pixels"][:, ::stride, ::stride].flatten(1, 2)
     chosen = (torch.rand(pixels.shape[:2], device=pixels.device) + pixels[..., 3]).topk(_PIXELS_SAMPLED).indices
     return pixels.gather(1, chosen[..., None].expand(-1, -1, 3)).flatten(0, 1) / 255
