@@ -76,6 +76,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/colon/anatomy.py
   sim2real_endo/colon/body.py
   sim2real_endo/colon/branches.py
+  sim2real_endo/colon/building.py
   sim2real_endo/colon/catheter.py
   sim2real_endo/colon/centerline.py
   sim2real_endo/colon/chain.py

@@ -86,9 +86,18 @@ class ColonMeshBuilderLogic(ModuleLogic):
         else:
             self.preview.hide()
 
-    def exportMesh(self, path: Path | str, part: Literal["surface", "shell"] = "surface", wait: bool = True) -> Any:
+    def exportMesh(
+        self,
+        path: Path | str,
+        part: Literal["surface", "shell"] = "surface",
+        overwrite: bool = False,
+        wait: bool = True,
+    ) -> Any:
         """Write the surface or the shell as STL, OBJ, PLY or VTP, in LPS millimetres. Returns the path."""
-        return self.perform(self._exportMesh(Path(path).expanduser().absolute(), part), wait, needsScene=False)
+        path = Path(path).expanduser().absolute()
+        if path.exists() and not overwrite:
+            raise UserError(_("{path} already exists. Choose another name, or pass overwrite=True.").format(path=path))
+        return self.perform(self._exportMesh(path, part), wait, needsScene=False)
 
     def _requireScan(self) -> Any:
         volume = self.node(SCAN)
@@ -132,7 +141,7 @@ class ColonMeshBuilderLogic(ModuleLogic):
             self.setNode(SCAN, volume)
         volume = self._requireScan()
         toFile = nodeToFile(volume)
-        with scratchFolder() as folder:
+        with scratchFolder({"scan.nrrd": volume.GetName(), "lumen.nrrd": _("Lumen")}) as folder:
             options = self._options(volume, folder, overrides, fromSegment)
             corrected = self.segmentOf(LUMEN) if fromSegment else None
             lumen = self._layer(LUMEN) if fromSegment else None

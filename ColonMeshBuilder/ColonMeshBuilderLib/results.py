@@ -117,7 +117,7 @@ def _retire(colon: Colon, sparing: Any) -> None:
     parts: list[tuple[Any, Callable[[Any], str]]] = [(curve, _curveChecksum) for curve in colon.centerlines]
     if colon.segmentation and colon.segmentation != sparing:
         parts.append((colon.segmentation, _segmentsChecksum))
-    removeNodes(colon.surface)
+    removeNodes(*colon.derived, colon.surface)
     for node, checksum in parts:
         if node.GetAttribute(_AS_BUILT) == checksum(node):
             removeNodes(node)

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from ColonMeshBuilderLib.logic import ENDS, SCAN, ColonMeshBuilderLogic
 from ColonMeshBuilderLib.pockets import PocketTable
 from Sim2RealEndoCommon import views
-from Sim2RealEndoCommon.colons import LUMEN, Colon
+from Sim2RealEndoCommon.colons import LUMEN, Colon, showOnly
 from Sim2RealEndoCommon.fields import SliderField, row
 from Sim2RealEndoCommon.forms import toolTip
 from Sim2RealEndoCommon.status import textLabel
@@ -50,6 +50,7 @@ class ColonMeshBuilderWidget(ModuleWidget):
             ["vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"],
             _("A CT colonography, or your own label map of the lumen."),
         )
+        self.scanSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onScanChosen)
         self.phantomButton = self.button(
             _("Load phantom"), _("Make a synthetic scan to try the modules on."), self.onPhantom
         )
@@ -165,6 +166,12 @@ class ColonMeshBuilderWidget(ModuleWidget):
     def _onCurveEdited(self, *_event: Any) -> None:
         self.update()
 
+    def enter(self) -> None:
+        views.leavePictureLayout()
+        if self.logic.colon:
+            showOnly(self.logic.colon)
+        self.update()
+
     def exit(self) -> None:
         self.setPreview(False)
 
@@ -185,17 +192,26 @@ class ColonMeshBuilderWidget(ModuleWidget):
         self.logic.settings.update(threshold_hu=None if self.automaticBox.checked else self.threshold.read())
 
     def onPhantom(self) -> None:
-        self.launch(lambda: self.logic.loadPhantom(wait=False), views.showScan)
+        self.launch(lambda: self.logic.loadPhantom(wait=False), self.showScan)
 
     def onFind(self) -> None:
         self.setPreview(False)
         self.launch(lambda: self.logic.findColon(wait=False), self.showColon)
 
+    def _onScanChosen(self, volume: Any) -> None:
+        if volume and volume.GetImageData() and not self.refreshing and not slicer.mrmlScene.IsBatchProcessing():
+            self.showScan(volume)
+
+    def showScan(self, volume: Any) -> None:
+        if self.parent.isEntered:
+            showOnly(Colon.of(volume))
+            views.showScan(volume)
+
     def showColon(self, colon: Colon) -> None:
         if self.parent.isEntered:
             views.showLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
-            views.showScan(colon.volume)
-        views.lookAt(colon.surface)
+            self.showScan(colon.volume)
+            views.lookAt(colon.surface)
 
     def onPocket(self, pointInScan: Sequence[float]) -> None:
         volume, world = self.logic.node(SCAN), [0.0, 0.0, 0.0]
@@ -216,7 +232,7 @@ class ColonMeshBuilderWidget(ModuleWidget):
         kinds = "STL (*.stl);;OBJ (*.obj);;PLY (*.ply);;VTK (*.vtp)"
         if path := qt.QFileDialog.getSaveFileName(self.parent, _("Export a mesh"), suggestion, kinds):
             self.launch(
-                lambda: self.logic.exportMesh(path, part, wait=False),
+                lambda: self.logic.exportMesh(path, part, overwrite=True, wait=False),
                 lambda written: self.status.say(_("Saved {path}.").format(path=written)),
             )
 

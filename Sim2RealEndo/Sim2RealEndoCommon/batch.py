@@ -10,10 +10,10 @@ from sim2real_endo.failures import explain
 from sim2real_endo.jobs.job import worker_environment
 from Sim2RealEndoCommon import installer
 from Sim2RealEndoCommon.tasks import Task
-from Sim2RealEndoCommon.workers import Interpreter, learningInterpreter, slicerInterpreter
+from Sim2RealEndoCommon.workers import NO_CONSOLE_WINDOW, Interpreter, learningInterpreter, slicerInterpreter
 
 # The others may need PyTorch, and so run under the interpreter that is set for learning.
-_WITHOUT_LEARNING = ("phantom", "segment", "render", "frames", "cohort", "coverage")
+_WITHOUT_LEARNING = ("phantom", "segment", "render", "frames", "cohort", "coverage", "reconstruct")
 
 
 def runCommandLine(arguments: list[str]) -> int:
@@ -41,4 +41,5 @@ def _relay(interpreter: Interpreter, arguments: list[str]) -> int:
         [interpreter.path, "-P", "-m", "sim2real_endo", *arguments],
         env=worker_environment(interpreter.environment),
         stdin=subprocess.DEVNULL,
+        creationflags=NO_CONSOLE_WINDOW,
     ).returncode

@@ -19,6 +19,7 @@ REPORT = "Sim2RealEndo.Report"
 VOLUME = "Sim2RealEndo.Volume"
 SEGMENTATION = "Sim2RealEndo.Segmentation"
 CENTERLINE = "Sim2RealEndo.Centerline"
+DERIVED = "Sim2RealEndo.Derived"
 LUMEN, SHELL = "Lumen", "Shell"
 
 
@@ -73,8 +74,16 @@ class Colon:
     @property
     def centerlines(self) -> list[Any]:
         """One curve for each piece, rectum first."""
-        count = self.surface.GetNumberOfNodeReferences(CENTERLINE)
-        return [curve for index in range(count) if (curve := self.surface.GetNthNodeReference(CENTERLINE, index))]
+        return self._referenced(CENTERLINE)
+
+    @property
+    def derived(self) -> list[Any]:
+        """What other modules have made of this surface, and means nothing once it is rebuilt."""
+        return self._referenced(DERIVED)
+
+    def _referenced(self, role: str) -> list[Any]:
+        count = self.surface.GetNumberOfNodeReferences(role)
+        return [node for index in range(count) if (node := self.surface.GetNthNodeReference(role, index))]
 
     @property
     def report(self) -> dict[str, Any]:
@@ -97,6 +106,20 @@ class Colon:
             self.surface.GetParentTransformNode().GetTransformToWorld(warp)
             mesh, toWorld = _transformed(mesh, warp), np.eye(4)
         return ColonSnapshot(mesh, flipped(toWorld), [worldPoints(curve) for curve in self.centerlines], self.report)
+
+
+def showOnly(colon: Colon | None) -> None:
+    """Slicer draws every segment over every scan, so a second scan's colon would pass for this one's."""
+    for other in (
+        Colon(model) for model in slicer.util.getNodesByClass("vtkMRMLModelNode") if model.GetAttribute(REPORT)
+    ):
+        own = list(filter(None, (other.surface, other.segmentation, *other.centerlines)))
+        if other != colon:
+            for node in (*own, *other.derived):
+                node.SetDisplayVisibility(False)
+        elif not any(node.GetDisplayVisibility() for node in own):
+            for node in own:
+                node.SetDisplayVisibility(True)
 
 
 @dataclass(frozen=True)

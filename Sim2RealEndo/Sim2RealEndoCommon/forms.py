@@ -49,7 +49,7 @@ class OptionsForm:
     def _store(self, name: str) -> None:
         if not self._refreshing:
             self._shown[name] = self.fields[name].read()
-            self.settings.update(**{name: self._shown[name]})
+            self.settings.store({name: self._shown[name]})
 
     def refresh(self) -> None:
         """Show what has changed in the settings, and leave alone what is being typed."""
@@ -63,10 +63,16 @@ class OptionsForm:
         finally:
             self._refreshing = wasRefreshing
 
+    def setLabel(self, name: str, label: str) -> None:
+        """For where the option's own label would mislead. Messages then use this one too."""
+        self._labels[name].text = f"{label}:"
+
     def setRowVisible(self, name: str, visible: bool) -> None:
         self._labels[name].visible = self.fields[name].widget.visible = visible
 
     def withLabels(self, text: str) -> str:
         """The engine's messages name command-line flags; say what this form calls them."""
         labels = {setting.flag: f'"{setting.label}"' for setting in self.settings.described.values()}
+        for name, label in self._labels.items():
+            labels[self.settings.described[name].flag] = f'"{label.text.removesuffix(":")}"'
         return re.sub(r"(?<![\w/\\-])--[a-z][a-z0-9-]*", lambda flag: labels.get(flag[0], flag[0]), text)

@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.requirements import REQUIREMENTS
 from Sim2RealEndoCommon.tasks import Stage, Steps
-from Sim2RealEndoCommon.workers import Interpreter, scratchFolder, slicerInterpreter
+from Sim2RealEndoCommon.workers import NO_CONSOLE_WINDOW, Interpreter, scratchFolder, slicerInterpreter
 
 
 def missingPackages(group: str = "base") -> list[str]:
@@ -73,7 +73,7 @@ def _runPip(command: list[str], interpreter: Interpreter, logPath: Path) -> Step
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_CONSOLE_WINDOW,
         )
     try:
         while pip.poll() is None:

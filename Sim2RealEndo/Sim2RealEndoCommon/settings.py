@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from sim2real_endo.errors import UserError
@@ -25,13 +25,21 @@ class Settings(Generic[OptionsType]):
         self.described = {setting.name: setting for setting in settings_of(optionsType)}
 
     def __getitem__(self, name: str) -> Any:
-        """The stored value, or the default. It is checked only by `options`, since a form stores what is half typed."""
+        """The stored value, or the default."""
         stored = self._parameterNode().GetParameter(f"{self._prefix}.{name}")
         return json.loads(stored) if stored else self.described[name].default
 
     def update(self, **values: Any) -> None:
         if unknown := values.keys() - self.described.keys():
             self.optionsType.from_dict(dict.fromkeys(unknown))  # Refuses them, naming the nearest option.
+        for name, value in values.items():
+            setting = self.described[name]
+            if value is not None and (setting.choices or setting.kind in (bool, int, float)):
+                setting.clean(value)
+        self.store(values)
+
+    def store(self, values: dict[str, Any]) -> None:
+        """Without checking, for what a user has half typed. `options` checks everything."""
         node = self._parameterNode()
         wasModifying = node.StartModify()
         try:
@@ -39,10 +47,6 @@ class Settings(Generic[OptionsType]):
                 node.SetParameter(f"{self._prefix}.{name}", json.dumps(value, default=_plain))
         finally:
             node.EndModify(wasModifying)
-
-    def reset(self, names: Iterable[str] | None = None) -> None:
-        for name in self.described if names is None else names:
-            self._parameterNode().UnsetParameter(f"{self._prefix}.{name}")
 
     def values(self) -> dict[str, Any]:
         return {name: self[name] for name in self.described}

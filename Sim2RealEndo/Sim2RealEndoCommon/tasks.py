@@ -61,11 +61,8 @@ class Task:
         self.message = ""
         """Why it failed, with the remedy."""
         self._steps = steps
-        self._cancelling = self._cancelDelivered = self._stepping = False
+        self._cancelling = self._cancelDelivered = self._started = False
         self._listeners: list[Callable[[Task], None]] = []
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._tick)
         scene = slicer.mrmlScene
         self._observer = scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel()) if needsScene else None
 
@@ -75,8 +72,10 @@ class Task:
 
     def start(self) -> "Task":
         """Do the first step now, so that the action reads the scene as it is at this call."""
-        self._running.add(self)
-        self._tick()
+        if not self._started:
+            self._started = True
+            self._running.add(self)
+            self._tick()
         return self
 
     def wait(self) -> Any:
@@ -105,20 +104,15 @@ class Task:
     def abandonAll(cls) -> None:
         """Let every action clean up now, so that quitting leaves no worker and no copy of a scan behind."""
         for task in cls._running:
-            task._timer.stop()
-            if not task._stepping:
-                task._steps.close()
+            task.state, task.error = "stopped", Stopped()
+            task._steps.close()
 
     def _tick(self) -> None:
-        if self._stepping or not self.active:  # Some of Slicer's calls run the event loop.
+        if not self.active:
             return
-        self._stepping = True
-        try:
-            self._step()
-        finally:
-            self._stepping = False
+        self._step()
         if self.active:
-            self._timer.start(self.stage.pauseMs)
+            qt.QTimer.singleShot(self.stage.pauseMs, self._tick)
         else:
             self._running.discard(self)
             if self._observer:

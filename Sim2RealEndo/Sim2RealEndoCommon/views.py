@@ -46,6 +46,13 @@ def showLayout(layoutId: int) -> None:
         layouts.setLayout(layoutId)
 
 
+def leavePictureLayout() -> None:
+    """Go back to Slicer's usual views if one of our layouts has the window."""
+    layouts = slicer.app.layoutManager()
+    if layouts and f">{_PICTURE_GROUP}<" in layouts.layoutLogic().GetLayoutNode().GetCurrentLayoutDescription():
+        layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+
+
 def sliceWidget(tag: str) -> Any:
     layouts = slicer.app.layoutManager()
     return layouts.sliceWidget(tag) if layouts else None
@@ -73,9 +80,9 @@ def showPicture(tag: str, volume: Any, overlay: Any = None, opacity: float = 0.5
     widget.sliceLogic().FitSliceToBackground()
 
 
-def showScan(volume: Any, tags: Sequence[str] = ("Red", "Green", "Yellow")) -> None:
+def showScan(volume: Any, tags: Sequence[str] = ("Red", "Green", "Yellow"), refit: bool = False) -> None:
     for widget in filter(None, map(sliceWidget, tags)):
-        if widget.mrmlSliceCompositeNode().GetBackgroundVolumeID() != volume.GetID():
+        if refit or widget.mrmlSliceCompositeNode().GetBackgroundVolumeID() != volume.GetID():
             widget.mrmlSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
             widget.sliceLogic().FitSliceToBackground()
 

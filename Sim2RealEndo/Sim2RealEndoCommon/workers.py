@@ -3,9 +3,10 @@
 import logging
 import os
 import shutil
+import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from sim2real_endo.options.base import OutputOptions
 from Sim2RealEndoCommon.tasks import Stage, Steps
 
 INTERPRETER_SETTING = "Sim2RealEndo/Interpreter"
+NO_CONSOLE_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _POLL_MS = 100
 _GRACE_S = 10.0
 
@@ -95,12 +97,19 @@ def watchJob(job: Job) -> Steps[dict[str, Any]]:
 
 
 @contextmanager
-def scratchFolder() -> Iterator[Path]:
-    """A private folder for what passes between the scene and a worker. It is removed afterwards, scans and all."""
-    with tempfile.TemporaryDirectory(
-        prefix="Sim2RealEndo-", dir=slicer.app.temporaryPath, ignore_cleanup_errors=True
-    ) as folder:
-        yield Path(folder)
+def scratchFolder(names: Mapping[str, str] | None = None) -> Iterator[Path]:
+    """A private folder for what passes between the scene and a worker. It is removed afterwards, scans and all.
+
+    An error that speaks of a file in it gets the file's entry in `names`, which is what the user knows it by.
+    """
+    temporary = slicer.app.temporaryPath
+    with tempfile.TemporaryDirectory(prefix="Sim2RealEndo-", dir=temporary, ignore_cleanup_errors=True) as folder:
+        try:
+            yield Path(folder)
+        except UserError as error:
+            for file, name in (names or {}).items():
+                error.args = (str(error).replace(str(Path(folder, file)), f'"{name}"'),)
+            raise
 
 
 def runJob(

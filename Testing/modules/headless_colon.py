@@ -152,6 +152,8 @@ def test_exported_meshes_load_where_the_colon_is(colon_scene, tmp_path):
     for name, part, margin_mm in (("é 1.stl", "surface", 0), ("2.ply", "surface", 0), ("3.obj", "shell", 6)):
         loaded = slicer.util.loadModel(logic.exportMesh(tmp_path / name, part)).GetPolyData().GetBounds()
         assert np.abs((loaded - bounds) * np.tile((-1, 1), 3) - margin_mm).max() < (3 if margin_mm else 0.01)
+    with raises(UserError, "already exists"):
+        logic.exportMesh(tmp_path / "2.ply", "shell")
 
 
 def test_deleting_the_scan_or_closing_the_scene_during_a_job_does_no_harm(phantom_scan):

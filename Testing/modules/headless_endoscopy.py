@@ -1,7 +1,9 @@
 """Virtual Endoscopy's logic, with no main window."""
 
+import contextlib
 import json
 import unittest
+from pathlib import Path
 
 import numpy as np
 import slicer
@@ -111,7 +113,7 @@ def test_an_edited_centerline_or_a_drawn_curve_is_followed(colon_scene):
     logic.goTo(0)
     assert np.allclose(logic.live.nodes.tipRas, points[60], atol=0.01)
     drawn.SetNthControlPointPosition(3, 500, 500, 500)
-    with raises(UserError, "leaves the lumen"):
+    with raises(UserError, f'"{drawn.GetName()}" leaves the lumen'):
         logic.start()
     logic.goTo(1000)
     assert np.allclose(logic.live.nodes.tipRas, points[42], atol=0.01), "the view that worked goes on working"
@@ -150,3 +152,11 @@ def test_a_renderer_that_dies_is_reported_and_can_be_restarted(colon_scene):
     slicer.mrmlScene.RemoveNode(colon.surface)
     logic.settings.update(scene="laparoscopy")
     assert slicer.util.arrayFromVolume(logic.start().nodes.depth)[0, 32, 32] > 0
+
+
+def test_the_console_session_in_the_docs_runs(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "slicer.md").read_text("utf-8")
+    names = {"slicer": slicer}
+    with contextlib.chdir(tmp_path):
+        exec(page.split("```python")[1].split("```")[0], names)
+    assert names["depth_mm"].shape == (128, 128) and len(list((tmp_path / "frames" / "rgb").iterdir())) == 20

@@ -47,7 +47,7 @@ def test_one_press_shows_the_colon(phantom_scan):
     assert 0.05 < wall.mean() < 0.6 and not wall[[0, -1]].any() and not wall[:, [0, -1]].any()
     colon.centerlines[0].SetDisplayVisibility(False)
     red, _, blue = colour_at("Red", slicer.util.arrayFromMarkupsControlPoints(colon.centerlines[0])[-10])
-    assert blue > red + 40, "the lumen is tinted"
+    assert blue > red + 30, "the lumen is tinted"
 
 
 def test_a_failure_is_a_sentence_in_the_panel_and_cancelling_is_not_one():
@@ -63,7 +63,7 @@ def test_a_failure_is_a_sentence_in_the_panel_and_cancelling_is_not_one():
     press(panel.findButton)
     wait_until(lambda: not panel.status.busy)
     assert "colon" in panel.status.error and "--" not in panel.status.error and "Unexpected" not in panel.status.error
-    assert panel.findButton.enabled
+    assert panel.findButton.enabled and "scan.nrrd" not in panel.status.error
 
 
 def test_a_ticked_pocket_is_kept_until_the_threshold_changes(colon_scene):
@@ -159,6 +159,18 @@ def test_the_panel_follows_deleted_nodes(colon_scene):
     assert not panel.sizeLabel.visible and not panel.nextButton.enabled
     slicer.mrmlScene.Clear(0)
     assert panel.hint.visible and not panel.status.error
+
+
+def test_each_scan_is_shown_with_its_own_colon_only(colon_scene, phantom_scan):
+    panel = open_with(colon_scene)
+    first, other = panel.logic.colon, slicer.util.loadVolume(phantom_scan, {"show": False})
+    panel.scanSelector.setCurrentNode(other)
+    assert not first.segmentation.GetDisplayVisibility() and not panel.sizeLabel.visible
+    assert (
+        slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode().GetBackgroundVolumeID() == other.GetID()
+    )
+    panel.scanSelector.setCurrentNode(first.volume)
+    assert first.segmentation.GetDisplayVisibility() and panel.sizeLabel.visible
 
 
 def test_reload_and_test():

@@ -68,6 +68,8 @@ def test_a_mistyped_number_is_refused_by_its_label():
     assert form.withLabels(str(refusal.exception)) == "\"Frames\" must be a whole number, not '1,5'."
     with raises(UserError, "Did you mean 'frames'"):
         form.settings.update(frame=3)
+    with raises(UserError, "must be a whole number"):
+        form.settings.update(seed="a")
 
 
 def test_a_task_gives_the_same_result_blocking_or_not():

@@ -194,3 +194,7 @@ def test_coverage_is_painted_listed_and_saved(colon_scene, tmp_path):
     assert pixels(slice_view(COLOUR_VIEW)).mean() > 20
     missed.showBox.click()
     assert panel.logic.node("Colon").GetDisplayVisibility() and slice_view(DEPTH_VIEW).visible
+
+    wall = panel.logic.coverage.wall
+    open_module("ColonMeshBuilder").logic.findColon()
+    assert not wall.GetScene() and slice_view("Yellow").visible

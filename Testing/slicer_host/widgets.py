@@ -4,6 +4,7 @@ Every class here is offered as `ctk.<name>` or `slicer.<name>`, by its prefix. P
 and Q_INVOKABLE methods of such classes, so nothing else may be public.
 """
 
+import weakref
 from typing import ClassVar
 
 import slicer
@@ -155,6 +156,7 @@ class qMRMLNodeComboBox(qMRMLWidget):
         self._box.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self._announced = ""
         self._attributes = []
+        self._watched = weakref.WeakSet()
         _row(self, self._box)
         self._box.currentIndexChanged.connect(self._announce)
         self.setEnabled(False)
@@ -173,6 +175,9 @@ class qMRMLNodeComboBox(qMRMLWidget):
         if node.GetHideFromEditors() and not self.showHidden:
             return False
         for node_type, name, value in self._attributes:
+            if node.IsA(node_type) and node not in self._watched:
+                self._watched.add(node)
+                node.AddObserver("ModifiedEvent", self._refill)
             found = node.GetAttribute(name)
             if node.IsA(node_type) and (found is None or value not in (None, found)):
                 return False

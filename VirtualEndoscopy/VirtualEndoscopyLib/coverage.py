@@ -13,11 +13,11 @@ from slicer.i18n import tr as _
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping import results
 from sim2real_endo.options.coverage import FLIGHT_SETTINGS, CoverageOptions
-from Sim2RealEndoCommon.colons import readMesh
+from Sim2RealEndoCommon.colons import DERIVED, readMesh
 from Sim2RealEndoCommon.coordinates import flipped, movedPoints, nodeToWorld
 from Sim2RealEndoCommon.pictures import addColourPicture, removeNodes, setPicture
 from Sim2RealEndoCommon.tasks import Steps, inThread
-from Sim2RealEndoCommon.workers import runJob, scratchFolder
+from Sim2RealEndoCommon.workers import runJob
 from VirtualEndoscopyLib.request import Request
 
 # These names are stored in users' scenes.
@@ -78,7 +78,7 @@ def measure(request: Request, sight: dict[str, Any]) -> Steps[Coverage]:
     # A warp is already in the files, so the results then go under no transform.
     parentId = None if toWorld is None else surface.GetTransformNodeID()
     lpsToWall = np.linalg.inv(flipped(np.eye(4) if toWorld is None else toWorld))
-    with scratchFolder() as folder:
+    with request.folder() as folder:
         flown, out = request.liveOptions(folder), folder / "coverage"
         flight = {name: getattr(flown, name) for name in FLIGHT_SETTINGS} | {"flight": flown.path_file}
         options = CoverageOptions.from_dict(sight | flight | {"colon": folder, "out": out})
@@ -102,6 +102,8 @@ def measure(request: Request, sight: dict[str, Any]) -> Steps[Coverage]:
     wall.SetAttribute(_COVERAGE, json.dumps(report))
     wall.SetAttribute(_LPS_TO_WALL, json.dumps(lpsToWall.tolist()))
     surface.SetNodeReferenceID(_COVERAGE, wall.GetID())
+    for node in (unrolled, *Coverage(wall).inThreeD):
+        surface.AddNodeReferenceID(DERIVED, node.GetID())
     Coverage(wall).show(surface, True)
     return Coverage(wall)
 

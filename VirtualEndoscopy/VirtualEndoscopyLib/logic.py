@@ -16,7 +16,7 @@ from Sim2RealEndoCommon.coordinates import flippedPoints
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.logic import ModuleLogic
 from Sim2RealEndoCommon.tasks import Stage, Steps, inThread
-from Sim2RealEndoCommon.workers import runJob, scratchFolder
+from Sim2RealEndoCommon.workers import runJob
 from VirtualEndoscopyLib.coverage import Coverage, measure
 from VirtualEndoscopyLib.live import LiveEndoscope
 from VirtualEndoscopyLib.recordings import addRecording
@@ -216,7 +216,7 @@ class VirtualEndoscopyLogic(ModuleLogic):
         renderer = live.renderer if live else None
         self._starting = True
         try:
-            with scratchFolder() as folder:
+            with request.folder() as folder:
                 yield from request.write(folder, stage, withColon=not sameColon)
                 renderer = renderer or (yield from Renderer.start(stage))
                 colon = folder if request.colon else None
@@ -275,7 +275,7 @@ class VirtualEndoscopyLogic(ModuleLogic):
         requirePackages()
         request, out = self.request(**options), self.outputFolder(**options)
         self._unfinished = request, out
-        with scratchFolder() as folder:
+        with request.folder() as folder:
             yield from request.write(folder, _("Passing on the colon"))
             result = yield from runJob(request.renderOptions(folder, out=out))
         self._unfinished = None

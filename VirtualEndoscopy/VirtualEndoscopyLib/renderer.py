@@ -1,6 +1,7 @@
 """Slicer's end of the connection to `worker`: a local socket or named pipe, to which only they have the key."""
 
 import itertools
+import logging
 import os
 import secrets
 import subprocess
@@ -13,7 +14,7 @@ from slicer.i18n import tr as _
 from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.jobs.job import worker_environment
 from Sim2RealEndoCommon.tasks import Stage, Steps
-from Sim2RealEndoCommon.workers import scratchFolder, slicerInterpreter
+from Sim2RealEndoCommon.workers import NO_CONSOLE_WINDOW, scratchFolder, slicerInterpreter
 from VirtualEndoscopyLib.worker import KEY_VARIABLE
 
 
@@ -38,7 +39,9 @@ class Renderer:
                 [interpreter.path, "-P", "-m", "VirtualEndoscopyLib.worker", str(address)],
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                creationflags=NO_CONSOLE_WINDOW,
             )
             while not address.exists():  # If this is cancelled, the worker finds its folder gone, and ends.
                 if process.poll() is not None:
@@ -69,6 +72,7 @@ class Renderer:
     def take(self, ticket: int) -> Any:
         result, error = self._replies.pop(ticket)
         if error:
+            logging.debug("%s", result)
             raise UserError(error)
         return result
 

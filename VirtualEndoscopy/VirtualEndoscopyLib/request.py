@@ -1,6 +1,7 @@
 """What the scene and the settings ask the renderer for. The live view and the export both go through it."""
 
 import dataclasses
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,9 +13,11 @@ from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from Sim2RealEndoCommon.colons import REPORT, Colon, worldPoints, writeCurves
 from Sim2RealEndoCommon.tasks import Steps, inThread
+from Sim2RealEndoCommon.workers import scratchFolder
 from VirtualEndoscopyLib.recordings import RECORDING, recordedPoses
 
 LIVE_WIDTH_PX = 256
+_RECORDING_FILE, _CURVE_FILE = "flight.json", "path.mrk.json"
 _NOT_YET_KNOWN = Path("unknown")
 
 
@@ -68,10 +71,15 @@ class Request:
         """All that the live view depends on."""
         return self.shape, self.route, self.liveOptions(_NOT_YET_KNOWN)
 
+    def folder(self) -> AbstractContextManager[Path]:
+        """A scratch folder to `write` to."""
+        name = self.pathNode.GetName() if self.pathNode else ""
+        return scratchFolder(dict.fromkeys((_RECORDING_FILE, _CURVE_FILE), name))
+
     def _pathFile(self, folder: Path) -> Path | None:
         if self.pathNode is None:
             return self.options.path_file
-        return folder / ("flight.json" if self.isRecording else "path.mrk.json")
+        return folder / (_RECORDING_FILE if self.isRecording else _CURVE_FILE)
 
     def write(self, folder: Path, stage: str, withColon: bool = True) -> Steps[None]:
         """The scene is read in the first step."""
@@ -79,11 +87,11 @@ class Request:
             return
         poses = recordedPoses(self.pathNode, self.colon.surface) if self.isRecording else None
         if self.pathNode and poses is None:
-            writeCurves(folder / "path.mrk.json", [worldPoints(self.pathNode)])
+            writeCurves(folder / _CURVE_FILE, [worldPoints(self.pathNode)])
         if withColon:
             yield from inThread(stage, self.colon.snapshot().write, folder)
         if poses is not None:
-            yield from inThread(stage, _writeFlight, folder / "flight.json", poses)
+            yield from inThread(stage, _writeFlight, folder / _RECORDING_FILE, poses)
 
     def renderOptions(self, folder: Path, out: Path) -> RenderOptions:
         colon = folder if self.colon else None

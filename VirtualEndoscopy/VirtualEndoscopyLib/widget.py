@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from sim2real_endo.errors import UserError
 from Sim2RealEndoCommon import views
-from Sim2RealEndoCommon.colons import REPORT, Colon
+from Sim2RealEndoCommon.colons import REPORT, Colon, showOnly
 from Sim2RealEndoCommon.installer import missingPackages
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.tasks import Task
@@ -106,6 +106,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
         layout = self.section(_("Export training data"))
         self.exports = layout.parentWidget()
         self.options.addRows(layout, ["frames", "path", "out"])
+        self.options.setLabel("path", _("Views"))
         self.estimateLabel = textLabel()
         layout.addRow(self.estimateLabel)
         self.exportButton = self.button(
@@ -181,9 +182,10 @@ class VirtualEndoscopyWidget(ModuleWidget):
         if coverage and coverage.unrolled:
             views.showPicture(UNROLLED_VIEW, coverage.unrolled)
         if surface and (live is None or live.nodes.inColon):
+            showOnly(Colon(surface))
             views.lookAt(surface)
             if Colon(surface).volume:
-                views.showScan(Colon(surface).volume, SCAN_VIEWS)
+                views.showScan(Colon(surface).volume, SCAN_VIEWS, refit=True)
         if live:
             views.showPicture(COLOUR_VIEW, live.nodes.colour)
             views.showPicture(DEPTH_VIEW, live.nodes.depth)

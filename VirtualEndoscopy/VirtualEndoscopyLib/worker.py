@@ -13,7 +13,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from sim2real_endo.errors import UserError
 from sim2real_endo.failures import explain
 from sim2real_endo.options.render import SimulationOptions
 from sim2real_endo.storage import write_bytes
@@ -58,9 +57,7 @@ def serve(connection: Any) -> None:
         try:
             reply = ticket, getattr(calls, name)(*arguments), ""
         except Exception as error:
-            if not isinstance(error, UserError):
-                traceback.print_exc()
-            reply = ticket, None, explain(error)
+            reply = ticket, traceback.format_exc(), explain(error)
         with sending:
             connection.send(reply)
 
