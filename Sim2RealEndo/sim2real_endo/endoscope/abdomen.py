@@ -27,7 +27,7 @@ _ROOF_MM = 170.0
 _FAT, _PALE_FAT = (0.95, 0.62, 0.33, 0.45), (0.93, 0.68, 0.5, 0.7)
 _RAW, _MEMBRANE, _DUSKY = (0.66, 0.27, 0.27, 1.3), (0.86, 0.55, 0.54, 1.3), (0.62, 0.43, 0.46, 1.4)
 _BOWEL, _PALE = (0.88, 0.55, 0.5, 0.8), (0.88, 0.7, 0.66, 1.0)
-_LIVER, _GALLBLADDER = (0.5, 0.24, 0.25, 0.1), (0.7, 0.64, 0.62, 0.9)
+_LIVER, _GALLBLADDER = (0.5, 0.24, 0.25, 0.1), (0.72, 0.6, 0.62, 0.9)
 
 
 def _dressed(tissue: Tissue, coat: np.ndarray) -> Tissue:
@@ -78,7 +78,7 @@ def _sheet(height_mm: np.ndarray, facing_up: bool) -> Tissue:
 
 def _body(rng: np.random.Generator, grid_mm: np.ndarray, *coats: tuple[float, ...]) -> Tissue:
     body = make_tissue(grid_mm.reshape(-1, 3), grid_triangles(*grid_mm.shape[:2]), 1)
-    return _dressed(body, np.array(coats[rng.integers(len(coats))]) * rng.uniform(0.93, 1.05, 4))
+    return _dressed(body, np.array(coats[rng.integers(len(coats))]) * rng.uniform(0.96, 1.04, 4))
 
 
 def _organs(rng: np.random.Generator, height_mm: np.ndarray) -> list[Tissue]:

@@ -1,7 +1,7 @@
 """Calibration files, as toolboxes write them and as people type them, read into names and values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +48,27 @@ def _name(spelling: str) -> str | None:
     return _NAMES.get(plain, plain if _TERM.fullmatch(plain) else None)
 
 
+def _flattened(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """OpenCV and ROS keep a matrix under "data"; any other group is opened."""
+    for name, value in pairs:
+        if isinstance(value, dict) and "data" not in value:
+            yield from _flattened(value.items())
+        else:
+            yield name, value["data"] if isinstance(value, dict) else value
+
+
 def _by_name(path: Path, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for spelling, value in pairs:
-        name, value = _name(spelling), value.get("data") if isinstance(value, dict) else value
+    for spelling, value in _flattened(pairs):
+        name, value = _name(spelling), _number(value) if isinstance(value, str) else value
+        if not name and re.search("dist(?!ance)|radial|tangential", spelling.lower()):
+            raise UserError(f"{path} gives distortion as {spelling!r}. Name its terms k1, k2, p1, p2 and so on.")
         if name == "fisheyemodel":
             name, value = "model", "fisheye" if value else "pinhole"
-        if name and values.setdefault(name, value) != value:
+        if name in values and values[name] != value:
             raise UserError(f"{path} gives {name} twice, as {values[name]} and {value}. Keep one lens to a file.")
+        if name:
+            values[name] = value
     return values
 
 
@@ -101,7 +114,7 @@ def _cells(line: str) -> list[str]:
 def _table_pairs(path: Path, text: str) -> list[tuple[str, Any]]:
     """A name and a value to a line, or a row of names above a row of values. Titles and notes are passed over."""
     rows = [cells for cells in map(_cells, text.splitlines()) if cells]
-    pairs: list[tuple[str, str]] = []
+    pairs: list[tuple[str, Any]] = []
     for number, cells in enumerate(rows):
         if sum(_name(cell) is not None for cell in cells) >= 5:
             below = [row for row in rows[number + 1 :] if any(cell[0].isdigit() for cell in row[1:])]
@@ -109,11 +122,15 @@ def _table_pairs(path: Path, text: str) -> list[tuple[str, Any]]:
                 raise UserError(f"{path} needs one value under each of its {len(cells)} names. Fill or trim the rows.")
             pairs = [pair for row in below for pair in zip(cells, row, strict=True)]
             break
-        if _name(cells[0]):
+        if len(cells) == 2 and _name(cells[1]) and isinstance(_number(cells[0]), float):
+            cells.reverse()
+        if not _name(cells[0]) and len(cells) > 1 and isinstance(_number(cells[1]), float):
+            pairs.append((cells[0], cells[1]))
+        elif _name(cells[0]):
             if len(cells) == 1 or any(re.match(r"[-+]?\d", cell) for cell in cells[2:]):
                 raise UserError(f"{path} needs one value for {cells[0]}, not {' '.join(cells[1:])!r}. Correct it.")
             pairs.append((cells[0], cells[1]))
-    return [(name, _number(value)) for name, value in pairs]
+    return pairs
 
 
 def _number(text: str) -> float | str:

@@ -12,9 +12,8 @@ import numpy as np
 
 from sim2real_endo import __version__
 from sim2real_endo.datasets.channels import channel_path
-from sim2real_endo.datasets.exports import export_layout, export_video
 from sim2real_endo.datasets.images import read_rgb
-from sim2real_endo.datasets.manifests import MANIFEST, format_of
+from sim2real_endo.datasets.manifests import format_of
 from sim2real_endo.datasets.writer import DatasetWriter
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.simulator import Simulator
@@ -22,7 +21,7 @@ from sim2real_endo.geometry import ColonGeometry
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import read_json, require_space
+from sim2real_endo.storage import require_space
 
 # Shading holds about 500 bytes a pixel, so this keeps all workers together near 4 GB.
 _PIXELS_AT_ONCE = 8_000_000
@@ -48,20 +47,7 @@ def export_dataset(
     simulator = Simulator(geometry, options, progress)
     count = len(simulator.flight.poses)
     _require_room(options, count)
-    copies = {layout: options.out / layout for layout in options.layouts}
-    videos = [options.out / "video.webm"] if options.video else []
-    recipe = _recipe(simulator, options)
-    manifest = read_json(options.out / MANIFEST) if format_of(options.out) == "dataset" else {}
-    same = manifest.get("complete") and manifest.get("recipe") == recipe and not options.overwrite
-    # Copies are made from the finished dataset, so an attempt may have stopped with only those left to do.
-    if not same or (all((path / MANIFEST).exists() for path in copies.values()) and all(map(Path.exists, videos))):
-        manifest = _write_dataset(simulator, options, recipe, progress)
-    for layout, path in copies.items():
-        if not (path / MANIFEST).exists():
-            export_layout(options.out, path, layout, progress)
-    for path in videos:
-        if not path.exists():
-            export_video(options.out, path, progress)
+    manifest = _write_dataset(simulator, options, progress)
     dropped = len(manifest["dropped"])
     summary = f"Rendered {count:,} frames of {simulator.lens.width} x {simulator.lens.height} into {options.out}"
     summary += f"; {dropped:,} are marked too bright or too dark for training." if dropped else "."
@@ -74,9 +60,7 @@ def export_dataset(
     }
 
 
-def _write_dataset(
-    simulator: Simulator, options: RenderOptions, recipe: dict[str, Any], progress: Progress
-) -> dict[str, Any]:
+def _write_dataset(simulator: Simulator, options: RenderOptions, progress: Progress) -> dict[str, Any]:
     flight, lens, count = simulator.flight, simulator.lens, len(simulator.flight.poses)
     colon = None if options.scene == "laparoscopy" else simulator.geometry
     case_id = options.case_id or (colon.case_id if colon else f"abdomen-{options.seed}")
@@ -87,7 +71,7 @@ def _write_dataset(
         frame_count=count,
         camera=lens.to_dict(),
         case_id=case_id,
-        recipe=recipe,
+        recipe=_recipe(simulator, options),
         depth_unit_mm=0.01 if longest_ray < 3.6 else 0.005,
         fps=flight.fps,
         overwrite=options.overwrite,
@@ -105,13 +89,17 @@ def _write_dataset(
     workers = min(options.workers or os.cpu_count() or 1, _MOST_WORKERS, max(_PIXELS_AT_ONCE // simulator.area.size, 1))
     progress.stage("Rendering", total=count, done=count - len(missing))
     _in_parallel(write, missing, workers, progress)
-    filtered = options.preset == "paper" if options.brightness_filter is None else options.brightness_filter
+    as_published = options.preset == "paper" and options.scene == "colon"
+    filtered = as_published if options.brightness_filter is None else options.brightness_filter
     return writer.finish(
         poses=flight.poses,
         distances_mm=flight.distances_mm,
         dropped=_extremes_of_brightness(options, simulator.area, count, workers, progress) if filtered else {},
         groups=None if colon else [f"{case_id}-{index // _GROUP_FRAMES}" for index in range(count)],
         details={"scene": options.scene, "pieces": flight.pieces.tolist()},
+        layouts=tuple(dict.fromkeys(options.layouts)),
+        video=options.video,
+        progress=progress,
     )
 
 
@@ -128,7 +116,7 @@ def _recipe(simulator: Simulator, options: RenderOptions) -> dict[str, Any]:
     for array in (simulator.flight.poses.round(4), simulator.wall.caster.vertices_mm):
         scene.update(array.tobytes())
     values = options.to_dict()
-    chosen = {name: values[name] for name in (*names, "normals", "flow", "brightness_filter", "case_id")}
+    chosen = {name: values[name] for name in (*names, "normals", "flow", "brightness_filter")}
     return chosen | {"scene_hash": scene.hexdigest()[:16], "version": __version__}
 
 

@@ -19,7 +19,7 @@ def _grey(level: float, blueness: float = 0.0) -> Colour:
 
 def steel(rng: np.random.Generator) -> Finish:
     """From polished to bead-blasted; now and then gilded."""
-    colour = (0.8, 0.6, 0.3) if rng.random() < 0.06 else _grey(rng.uniform(0.25, 0.8), rng.uniform(-0.08, 0.1))
+    colour = (0.7, 0.55, 0.35) if rng.random() < 0.05 else _grey(rng.uniform(0.25, 0.8), rng.uniform(-0.08, 0.1))
     rough = rng.random()
     gloss, shininess = 0.08 + 2 * (1 - rough) ** 2 * rng.random(), 16 + 160 * (1 - rough) ** 2
     return Finish(colour, 1 - 0.3 * rough**2, gloss, shininess, soiling=rng.random())

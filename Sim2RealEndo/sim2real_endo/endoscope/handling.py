@@ -35,7 +35,9 @@ class Hands:
         side, parts = rng.uniform(0, 2 * np.pi), []
         for _ in range(rng.choice([1, 2, 3], p=[0.55, 0.37, 0.08]) if keyhole else 1):
             opening, *motion = sway(rng, np.array([index]), 70, 5)[0]
-            shape = BUILDERS[rng.choice(kinds, p=weights / weights.sum())](rng, float(np.clip(0.3 + opening, 0, 1)))
+            shape = BUILDERS[rng.choice(kinds, p=weights / weights.sum())](
+                rng, float(np.clip((0.3 if keyhole else 0.6) + opening, 0, 1))
+            )
             place = self._through_port if keyhole else self._through_channel
             parts += place(rng, shape, pose, side, np.array(motion))
             side += rng.uniform(1.0, 3.0)
@@ -69,12 +71,15 @@ class Hands:
         aim += (edge - aim) * rng.choice([-0.15, rng.uniform(0.2, 0.7)], p=[0.8, 0.2])
         aim = aim.clip(-0.85, 0.85)
         tip_ray, edge_ray = np.append(aim * half, 1), np.append(edge * half, 1)
-        rays = tip_ray + np.linspace(0, 1, 7)[:, None] * (edge_ray - tip_ray)
+        along = np.linspace(0, 1, 7)
+        rays = tip_ray + along[:, None] * (edge_ray - tip_ray)
         wall_mm = self._free(pose, rays)
         touching = rng.random() < 0.5
         hover, sunk_mm = rng.uniform(0.55, 0.95) + 0.04 * motion[2], rng.uniform(-2, 12)
         tip_mm = max(min(wall_mm[0] + sunk_mm if touching else wall_mm[0] * hover, 1.4 * np.median(wall_mm)), 30)
-        entry_mm = max(min(tip_mm * rng.uniform(0.22, 0.8), 0.8 * wall_mm[3:].min()), 14)
+        # All but the last third clears the tissue. Along a straight line, 1 / z changes evenly in the picture.
+        clearing = (1 / (wall_mm[2:] - 4).clip(1) - (1 - along[2:]) / tip_mm) / along[2:]
+        entry_mm = max(1 / max(1 / (tip_mm * rng.uniform(0.22, 0.8)), clearing.max()), 14)
         direction = unit(tip_ray * tip_mm - edge_ray * entry_mm)
         return _held(shape, tip_ray * tip_mm, direction, rng.uniform(0, 7) + 0.6 * motion[3])
 

@@ -77,7 +77,7 @@ def _scissors(rng: np.random.Generator, opening: float) -> list[Part]:
 def _hook(rng: np.random.Generator, opening: float) -> list[Part]:
     cone_mm, reach_mm, curl_mm = rng.uniform(6, 18), rng.uniform(5, 10), rng.uniform(-2.5, 0.5)
     cone = rod([-cone_mm - 1, -0.6 * cone_mm, -1, 0], [2.4, 2.3, 1.1, 0.8])
-    bends = [
+    bends: list[list[float]] = [
         [0, 0, -1],
         [-0.5, 0, reach_mm / 2],
         [-1.2, 0, reach_mm - 1],
@@ -116,7 +116,7 @@ def _open_tube(z_mm: list[float], radius_mm: list[float], finish: Finish, bevel:
 
 def _suction(rng: np.random.Generator, opening: float) -> list[Part]:
     radius_mm = float(rng.choice([2.5, 2.5, 5]))
-    finish = perforated(steel(rng) if rng.random() < 0.75 else matte(rng), rng.integers(1, 4))
+    finish = perforated(steel(rng) if rng.random() < 0.75 else matte(rng), int(rng.integers(1, 4)))
     return _open_tube([-_SHAFT_MM, -1, 0], [radius_mm, radius_mm, 0.85 * radius_mm], finish)
 
 

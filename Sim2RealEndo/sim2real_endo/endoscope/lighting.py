@@ -58,6 +58,7 @@ def illuminate(
     if material.metal.any():
         light += material.metal * (_mirrored(material, light, pose, sight, diffuse) - light)
     light += specular * material.gloss
+    light *= constant(look.colour)
     return light
 
 
@@ -101,4 +102,4 @@ def _mirrored(
     scene = _shrunk(light * (1 - material.metal), side)
     at = [(axis + 1) * ((side - 1) / 2) for axis in (x, y)]
     seen = np.stack([cv2.remap(plane, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for plane in scene])
-    return material.albedo * (seen * np.clip(0.45 + z, 0.05, 1) + 0.08 * diffuse)
+    return material.albedo * (seen * np.clip(0.9 + 1.1 * z, 0.12, 1.5) + 0.06 * diffuse)

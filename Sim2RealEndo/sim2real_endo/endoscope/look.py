@@ -40,6 +40,8 @@ class TissueLook:
 class LightLook:
     lamps_mm: np.ndarray
     """(2, 3) in the camera's frame."""
+    colour: np.ndarray
+    """What the white balance leaves of the light's colour."""
     cone: float
     """Intensity goes as the cosine from the axis to this power."""
     falloff: float
@@ -86,7 +88,7 @@ def _usual(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def _mucosa(rng: np.random.Generator) -> TissueLook:
-    green = _usual(rng, 0.57, 0.86)
+    green = _usual(rng, 0.56, 0.82)
     blue = green * _usual(rng, 0.66, 1.0)
     return TissueLook(
         colour=0.8 * np.array([1, green, blue]) ** GAMMA,
@@ -98,7 +100,7 @@ def _mucosa(rng: np.random.Generator) -> TissueLook:
         mottle=_usual(rng, 0.01, 0.08),
         blotches=_usual(rng, 0.02, 0.16),
         fibres=0.0,
-        wrinkles=_usual(rng, 0, 0.3),
+        wrinkles=_usual(rng, 0, 0.26),
         ripple=_usual(rng, 0.03, 0.15),
         residue=float(rng.beta(1.5, 2.5)),
         residue_absorption=np.array([-0.1, -0.05, 1.6]) + rng.random() ** 2 * np.array([1.0, 1.1, 1.0]),
@@ -113,7 +115,7 @@ def _viscera(rng: np.random.Generator) -> TissueLook:
     """Organs bring their own colours; this is the cast over them all. Stains are blood and specks are char."""
     return replace(
         _mucosa(rng),
-        colour=0.85 * np.exp([0, _usual(rng, -0.2, 0.2), _usual(rng, -0.3, 0.35)]),
+        colour=0.85 * np.exp([0, _usual(rng, -0.22, 0.22), _usual(rng, -0.25, 0.25)]),
         scale=log_uniform(rng, 0.9, 2.0),
         vessels=_usual(rng, 0.2, 1.5),
         veins=_usual(rng, 0, 0.9),
@@ -122,7 +124,7 @@ def _viscera(rng: np.random.Generator) -> TissueLook:
         fibres=_usual(rng, 0, 0.8),
         wrinkles=_usual(rng, 0.0, 0.28),
         ripple=_usual(rng, 0.08, 0.3),
-        residue=float(rng.beta(1.1, 1.8)) * 1.2,
+        residue=float(rng.beta(1, 2.2)) * 1.2,
         residue_absorption=np.array([_usual(rng, 0.4, 1.6), 2.8, 2.5]),
         speck_colour=np.array([0.07, 0.02, 0.015]) * log_uniform(rng, 0.5, 3),
         gloss=log_uniform(rng, 2, 9),
@@ -135,40 +137,41 @@ def _light(rng: np.random.Generator, keyhole: bool) -> LightLook:
     spread_mm = rng.uniform(1.5, 3.5)
     return LightLook(
         lamps_mm=np.stack([spread_mm * np.cos(angles), spread_mm * np.sin(angles), [-1.5, -1.5]], axis=1),
+        colour=np.exp(rng.normal([0, -0.1, 0], [0, 0.06, 0.12]) if keyhole else rng.normal(0, [0, 0.02, 0.05])),
         cone=_usual(rng, 0, 7) if keyhole else _usual(rng, 0, 2.2),
         falloff=_usual(rng, 1.6, 2.3),
         wrap=_usual(rng, 0.0, 0.4),
         bounce=_usual(rng, 0.1, 0.9),
-        smoke=(log_uniform(rng, 0.04, 0.7) if rng.random() < 0.4 else 0.0) if keyhole else 0.0,
+        smoke=(log_uniform(rng, 0.03, 0.6) if rng.random() < 0.4 else 0.0) if keyhole else 0.0,
     )
 
 
 def _camera(rng: np.random.Generator, keyhole: bool) -> CameraLook:
     warmth = rng.uniform(-0.06, 0.06) if keyhole else _usual(rng, -0.04, 0.26)
     return CameraLook(
-        brightness=math.exp(_usual(rng, math.log(0.17), math.log(0.5 if keyhole else 0.65))),
+        brightness=math.exp(_usual(rng, math.log(0.18), math.log(0.65))),
         peak_metering=rng.uniform(0.1, 0.6),
         gamma=_usual(rng, 1.4, 2.15),
         shoulder=rng.uniform(0.1, 0.7),
         saturation=_usual(rng, 0.85, 1.15),
-        grey_shadows=_usual(rng, 0, 0.4 if keyhole else 1.1),
+        grey_shadows=_usual(rng, 0, 0.4 if keyhole else 0.9),
         black=rng.uniform(-0.01, 0.07),
         white=np.minimum([1 - warmth / 4, 1 - abs(warmth) / 4, 1 - warmth], 1),
         vignette=rng.uniform(0, 0.5),
         glare=log_uniform(rng, 0.003, 0.03),
-        softness_px=_usual(rng, 0.35, 0.7),
-        sharpening=_usual(rng, 0.2, 1.5 if keyhole else 2.2),
+        softness_px=rng.uniform(0.8, 2.2) if keyhole and rng.random() < 0.15 else _usual(rng, 0.35, 0.7),
+        sharpening=_usual(rng, 0, 1.2) if keyhole else _usual(rng, 0.2, 2.2),
         noise=log_uniform(rng, 0.001, 0.006),
-        shutter=log_uniform(rng, 0.01, 0.2),
+        shutter=log_uniform(rng, 0.05, 0.8) if keyhole else log_uniform(rng, 0.01, 0.2),
         focus_mm=log_uniform(rng, 50, 110) if keyhole else log_uniform(rng, 10, 24),
-        defocus=0.7 * rng.random() ** 2,
+        defocus=(1.6 if keyhole else 0.7) * rng.random() ** 2,
     )
 
 
-def _plain() -> Look:
+def _plain(keyhole: bool) -> Look:
     """The depth paper's: an untextured wall with reflections, motion blur and depth of field."""
-    rng = chance(0, "plain look")
-    tissue = replace(_mucosa(rng), colour=np.array([0.8, 0.33, 0.27]), textured=False, gloss=0.8, shininess=120)
+    rng, colour = chance(0, "plain look"), np.array([0.8, 0.8, 0.8] if keyhole else [0.8, 0.33, 0.27])
+    tissue = replace(_mucosa(rng), colour=colour, textured=False, gloss=0.8, shininess=120)
     camera = CameraLook(
         brightness=0.3,
         peak_metering=0.0,
@@ -183,18 +186,18 @@ def _plain() -> Look:
         sharpening=0.0,
         noise=0.0,
         shutter=0.3,
-        focus_mm=25.0,
+        focus_mm=75.0 if keyhole else 25.0,
         defocus=0.5,
         white=np.ones(3),
     )
-    return Look(tissue, LightLook(np.zeros((1, 3)), cone=0, falloff=2, wrap=0, bounce=0, smoke=0), camera)
+    return Look(tissue, LightLook(np.zeros((1, 3)), np.ones(3), cone=0, falloff=2, wrap=0, bounce=0, smoke=0), camera)
 
 
 def draw_look(options: SimulationOptions, number: int) -> Look:
     """The seed's `number`th look, with the user's adjustments."""
     rng, keyhole = chance(options.seed, "look", number), options.scene == "laparoscopy"
     drawn = Look(_viscera(rng) if keyhole else _mucosa(rng), _light(rng, keyhole), _camera(rng, keyhole))
-    look = _plain() if options.preset == "paper" else drawn
+    look = _plain(keyhole) if options.preset == "paper" else drawn
     tissue, light, camera = look.tissue, look.light, look.camera
     return Look(
         replace(

@@ -20,9 +20,12 @@ def shake(rng: np.random.Generator) -> np.ndarray:
 
 
 def picture_motion(
-    lens: Lens, sight: np.ndarray, range_mm: np.ndarray, carried: np.ndarray, movement: np.ndarray
+    lens: Lens, sight: np.ndarray, range_mm: np.ndarray, movement: np.ndarray, carried: np.ndarray, slip: np.ndarray
 ) -> np.ndarray:
-    """(2, h, w) pixels a frame, from the camera's 4 x 4 `movement`. What the `carried` mask covers moves with it."""
+    """(2, h, w) pixels a frame, from the camera's 4 x 4 `movement`.
+
+    What the `carried` mask covers moves with the camera, but for a `slip` of so many picture widths.
+    """
     turn, shift_mm = Rotation.from_matrix(movement[:3, :3]).as_rotvec(), movement[:3, 3]
     share = 1 / max(1, np.linalg.norm(shift_mm) / _FASTEST_MM, np.linalg.norm(turn) / _FASTEST_RADIANS)
     *direction, nearness, held = (
@@ -32,5 +35,6 @@ def picture_motion(
     here = np.stack(direction, -1)
     there = here + share * (np.cross(turn, here) + shift_mm * nearness[..., None])
     here_px, there_px = lens.project(np.stack([here, there]))
-    motion_px = (np.nan_to_num(there_px - here_px) * (1 - held[..., None])).astype(np.float32)
+    held = cv2.dilate(held, np.ones((3, 3), np.uint8))[..., None]
+    motion_px = (np.nan_to_num(there_px - here_px) * (1 - held) + slip * lens.width * held).astype(np.float32)
     return np.stack([cv2.resize(plane, range_mm.shape[::-1]) for plane in cv2.split(motion_px)])

@@ -27,7 +27,8 @@ def tissue_material(
             albedo, normal, normal.copy(), normal.copy(), plane * look.gloss, plane * look.shininess, plane * 0
         )
 
-    where = footprint(position_mm, normal, pixel_mm / np.sqrt(np.abs(dot_planes(normal, sight)) + 0.02))
+    head_on = np.abs(dot_planes(normal, sight)) + 0.02
+    where = footprint(position_mm, normal, pixel_mm / np.sqrt(head_on))
     (vessels, mottle), film = tiles().fine.read_relief(where, _FINE_MM * look.scale, look.shift[0])
     (veins, stains), wrinkles = tiles().coarse.read_relief(where, _COARSE_MM * look.scale, look.shift[1])
     fibres, specks, blotches, patches = tiles().marks.read(where, _MARKS_MM * look.scale, look.shift[2])
@@ -35,7 +36,9 @@ def tissue_material(
     flushed, soiled, veined = np.sin(position_mm * constant([0.041, 0.033, 0.027]) + constant(look.shift[3] * 7))
     hollow, vascular = traits[HOLLOW], traits[VASCULAR] * (1 + 0.5 * veined)
 
-    blood = vessels * vascular * (look.vessels / 4) + mottle * look.mottle + blotches * look.blotches
+    blood = vessels * vascular * (look.vessels / 4) + blotches * look.blotches
+    # Where vessels do not show, as on polyps and fat, the pits and grain of the surface do.
+    blood += mottle * (look.mottle + 0.1 * ramp(traits[VASCULAR], 0.8, 0))
     blood += 0.16 * hollow + 0.14 * flushed
     absorbed = _BLOOD * blood
     absorbed += _DEEP_BLOOD * (veins * vascular * (look.veins / 4) + ramp(-patches, 0.5, 3) * (2.5 * look.blotches))
@@ -57,7 +60,8 @@ def tissue_material(
         albedo += (constant(look.speck_colour) - albedo) * (0.8 * speck)
     np.minimum(albedo, 0.95, out=albedo)
 
-    wrinkles *= look.wrinkles * (1 - 0.45 * flushed * veined)
+    # Seen at a slant, a wrinkle hides its own far side; shading that side would draw black stripes.
+    wrinkles *= look.wrinkles * (1 - 0.45 * flushed * veined) * ramp(head_on, -0.1, 0.6)
     film *= look.ripple * (1 - 0.5 * pool)
     # Light spreads under the surface, so the finest relief shows in highlights far more than in shading.
     soft, wet = _tilted(normal, wrinkles + 0.25 * film), _tilted(normal, wrinkles + film)

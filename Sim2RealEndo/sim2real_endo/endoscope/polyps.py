@@ -37,9 +37,9 @@ def _polyp(rng: np.random.Generator, place: np.ndarray, radius_mm: float) -> Tis
     polar, around = np.meshgrid(np.linspace(0, np.pi, _RINGS), np.linspace(0, 2 * np.pi, _SIDES), indexing="ij")
     ball = np.stack([np.sin(polar) * np.cos(around), np.sin(polar) * np.sin(around), np.cos(polar)], -1).reshape(-1, 3)
     waves = rng.normal(size=(3, 24)) * np.geomspace(1.2, 7, 24)
-    lumps = (np.sin(ball @ waves + rng.uniform(0, 7, 24)) * np.geomspace(1, 0.15, 24)).sum(axis=1) / 2
-    height, lift = [(0.45, 0.0), (0.85, 0.15), (0.85, 0.45), (0.9, 0.85)][rng.integers(4)]
-    points = ball * (1 + rng.uniform(0.02, 0.09) * lumps)[:, None] * [1, rng.uniform(0.7, 1), height]
+    lumps = (np.sin(ball @ waves + rng.uniform(0, 7, 24)) * np.geomspace(1, 0.25, 24)).sum(axis=1) / 2
+    height, lift = [(0.45, 0.0), (0.7, 0.05), (0.8, 0.3), (0.8, 0.75)][rng.integers(4)]
+    points = ball * (1 + rng.uniform(0.03, 0.13) * lumps)[:, None] * [1, rng.uniform(0.8, 1.1), height]
     points[:, 2] += lift
     # The underside becomes a stalk that reaches well into the wall, however that curves.
     points[:, 2] -= ramp(ball[:, 2], -0.8, -0.95) * 0.8

@@ -33,7 +33,7 @@ def _gauze(rng: np.random.Generator) -> list[Part]:
 
 def _bag(rng: np.random.Generator) -> list[Part]:
     colour = [(0.7, 0.55, 0.55), (0.55, 0.55, 0.7), (0.8, 0.45, 0.4)][rng.integers(3)]
-    return [Part(_crumpled(rng, rng.uniform(40, 65), 1.8), Finish(colour, 0.6, 0.8, 900, soiling=0.8))]
+    return [Part(_crumpled(rng, rng.uniform(40, 65), 1.8), Finish(colour, 0.75, 1.5, 900, soiling=0.8))]
 
 
 def _clips(rng: np.random.Generator) -> list[Part]:
@@ -52,7 +52,7 @@ def _wandering(rng: np.random.Generator, length_mm: float) -> np.ndarray:
 
 
 def _tube(rng: np.random.Generator) -> list[Part]:
-    silicone = Finish((0.75, rng.uniform(0.45, 0.7), rng.uniform(0.35, 0.65)), 0.25, 2, 150, soiling=0.7)
+    silicone = Finish((0.75, rng.uniform(0.4, 0.6), rng.uniform(0.3, 0.55)), 0.55, 2, 150, soiling=0.7)
     return [
         Part(sweep(_wandering(rng, 130), rng.uniform(1.5, 3.2), up=_UP), banded(silicone, 14, 0.08, (0.2, 0.1, 0.1)))
     ]

@@ -135,7 +135,7 @@ class Sensor:
         picture = np.exp(np.log(np.clip(light, 1e-6, 1)) * (1 / look.gamma))
         luma = dot_planes(picture, _LUMA)
         # Video processors drain the colour from shadows, where it would be mostly noise.
-        saturation = look.saturation * (1 - look.grey_shadows * ramp(luma, 0.5, 0))
+        saturation = look.saturation * (1 - look.grey_shadows * ramp(luma, 0.42, 0))
         picture *= saturation * (1 - look.black)
         picture += luma * (1 - saturation) * (1 - look.black) + look.black
         return picture

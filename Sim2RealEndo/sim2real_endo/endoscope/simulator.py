@@ -172,7 +172,10 @@ class Simulator:
             mask.ravel()[seen.held.pixels] = True
         motion_px = None
         if before is not None and look.camera.shutter:
-            motion_px = picture_motion(self.lens, self._sight, range_mm, mask, np.linalg.inv(before) @ pose)
+            movement = np.linalg.inv(before) @ pose
+            # In a scattered view, an instrument is now and then caught moving fast.
+            slip = chance(options.seed, "slip", index).normal(size=2) ** 3 * (0.012 * options.scattered)
+            motion_px = picture_motion(self.lens, self._sight, range_mm, movement, mask, slip.clip(-0.07, 0.07))
         rgb = self._sensor.develop(look.camera, light, range_mm, motion_px, chance(options.seed, "noise", index))
 
         depth_mm = seen.depth_mm.copy()

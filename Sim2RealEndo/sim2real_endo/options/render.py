@@ -110,6 +110,8 @@ class SimulationOptions(Options):
             raise UserError("--path-file, --stretch-mm and --polyps need a colon. Drop them, or change --scene.")
         if self.stretch_mm and (self.path_file or self.stretch_mm[0] >= self.stretch_mm[1]):
             raise UserError("--stretch-mm takes a start and a greater end, and does not go with --path-file.")
+        if self.calibration and self.lens != "pinhole":
+            raise UserError("--calibration takes the place of --lens. Leave --lens out; the file names its model.")
         if self.field_of_view and (self.calibration or self.lens == "c3vd"):
             raise UserError("A calibrated lens has its own field of view. Leave out --field-of-view.")
 
@@ -136,7 +138,9 @@ class RenderOptions(SimulationOptions, OutputOptions):
         None, help="A neutral name that all scans of one patient share, so that validation keeps them together."
     )
     brightness_filter: bool | None = option(
-        None, help="Mark the brightest and the darkest tenth of frames as not for training. Default: the paper preset."
+        None,
+        help="Mark the brightest and the darkest tenth of frames as not for training. "
+        "Default: only for the colon alone with the paper preset.",
     )
     normals: bool = option(False, help="Also write surface normals.")
     flow: bool = option(False, help="Also write the optical flow from each frame of a flight to the next.")
