@@ -13,6 +13,7 @@ set(MODULE_PYTHON_SCRIPTS
   Sim2RealEndoCommon/installer.py
   Sim2RealEndoCommon/logic.py
   Sim2RealEndoCommon/pictures.py
+  Sim2RealEndoCommon/preferences.py
   Sim2RealEndoCommon/selftest.py
   Sim2RealEndoCommon/settings.py
   Sim2RealEndoCommon/status.py

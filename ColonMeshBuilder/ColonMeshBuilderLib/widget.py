@@ -30,7 +30,6 @@ class ColonMeshBuilderWidget(ModuleWidget):
     logic: ColonMeshBuilderLogic
 
     def build(self) -> None:
-        self._watchedCurves: list[Any] = []
         self._buildMain()
         self._buildCorrections()
         self._buildAdvanced()
@@ -156,15 +155,7 @@ class ColonMeshBuilderWidget(ModuleWidget):
         self.pockets.show(pockets, choices)
         self.pockets.widget.visible = self.applyButton.visible = bool(pockets)
         self.applyButton.enabled = any(choices.get(p["id"], p["kept"]) != p["kept"] for p in pockets)
-        curves = colon.centerlines if colon else []
-        if curves != self._watchedCurves:
-            self.removeObservers(self._onCurveEdited)
-            self._watchedCurves = curves
-            for curve in curves:
-                self.addObserver(curve, curve.PointEndInteractionEvent, self._onCurveEdited)
-
-    def _onCurveEdited(self, *_event: Any) -> None:
-        self.update()
+        self.watch(colon.editEvents if colon else [])
 
     def enter(self) -> None:
         views.leavePictureLayout()

@@ -81,6 +81,12 @@ class Colon:
         """What other modules have made of this surface, and means nothing once it is rebuilt."""
         return self._referenced(DERIVED)
 
+    @property
+    def editEvents(self) -> list[tuple[Any, int]]:
+        """Each (node, event) that says that the user has finished moving a part of it."""
+        drags = [(curve, curve.PointEndInteractionEvent) for curve in self.centerlines]
+        return [*drags, (self.surface, self.surface.TransformModifiedEvent)]
+
     def _referenced(self, role: str) -> list[Any]:
         count = self.surface.GetNumberOfNodeReferences(role)
         return [node for index in range(count) if (node := self.surface.GetNthNodeReference(role, index))]

@@ -131,7 +131,7 @@ class TextField(Field):
 
 
 class PathField(Field):
-    """CTK's dialog picks files or folders but never both, so an option that takes either gets a second button."""
+    """CTK's dialog picks files or folders but never both, so an option that takes either gets two buttons."""
 
     def __init__(self, setting: Setting, changed: Changed) -> None:
         self.edit = ctk.ctkPathLineEdit()
@@ -140,14 +140,19 @@ class PathField(Field):
         self.edit.connect("currentPathChanged(QString)", changed)
         self.widget = row(self.edit)
         if setting.metavar not in ("FILE", "DIR", "DATASET"):
-            button = qt.QToolButton()
-            button.text, button.toolTip = _("File..."), _("Choose a file, such as a video, in place of a folder.")
-            button.connect("clicked()", self._chooseFile)
-            self.widget.layout().addWidget(button)
+            self.edit.showBrowseButton = False
+            self._addButton(_("File..."), _("Choose a file, such as a video."), "getOpenFileName")
+            self._addButton(_("Folder..."), _("Choose a folder."), "getExistingDirectory")
 
-    def _chooseFile(self) -> None:
-        if path := qt.QFileDialog.getOpenFileName(self.widget, _("Choose a file"), self.edit.currentPath):
-            self.show(path)
+    def _addButton(self, text: str, help: str, dialog: str) -> None:
+        def choose() -> None:
+            if path := getattr(qt.QFileDialog, dialog)(self.widget, help, self.edit.currentPath):
+                self.show(path)
+
+        button = qt.QToolButton()
+        button.text, button.toolTip = text, help
+        button.connect("clicked()", choose)
+        self.widget.layout().addWidget(button)
 
     def read(self) -> Any:
         return self.edit.currentPath.strip().strip('"') or None  # "Copy as path" on Windows adds the quotes.

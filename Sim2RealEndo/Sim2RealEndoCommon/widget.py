@@ -37,6 +37,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._forms: list[OptionsForm] = []
         self._selectors: dict[str, Any] = {}
         self._statusAreas: list[StatusArea] = []
+        self._watched: list[tuple[Any, int]] = []
         self.refreshing = True
         super().__init__(parent)
 
@@ -90,6 +91,15 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.refresh()
         finally:
             self.refreshing = False
+
+    def watch(self, events: list[tuple[Any, int]]) -> None:
+        """Refresh on these (node, event) pairs too, in place of those of the last call."""
+        if events != self._watched:
+            for node, event in self._watched:
+                self.removeObserver(node, event, self.update)
+            self._watched = events
+            for node, event in events:
+                self.addObserver(node, event, self.update)
 
     def section(self, title: str = "", collapsed: bool = False, parentLayout: Any = None) -> Any:
         """Add a form layout, under a collapsible heading if it has a title."""

@@ -18,9 +18,10 @@ from slicer.i18n import tr as _
 from sim2real_endo.errors import ConsentNeeded, Stopped, UserError
 from sim2real_endo.jobs.job import Job
 from sim2real_endo.options.base import OutputOptions
+from Sim2RealEndoCommon.preferences import Preference
 from Sim2RealEndoCommon.tasks import Stage, Steps
 
-INTERPRETER_SETTING = "Sim2RealEndo/Interpreter"
+_INTERPRETER = Preference("Interpreter")
 NO_CONSOLE_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _POLL_MS = 100
 _GRACE_S = 10.0
@@ -44,11 +45,11 @@ def slicerInterpreter() -> Interpreter:
 
 def outsideInterpreterPath() -> str:
     """The setting; empty for Slicer's own Python. It belongs to the computer, so no scene can name a program to run."""
-    return str(slicer.app.userSettings().value(INTERPRETER_SETTING) or "")
+    return _INTERPRETER.get()
 
 
 def setOutsideInterpreterPath(path: str) -> None:
-    slicer.app.userSettings().setValue(INTERPRETER_SETTING, path.strip().strip('"'))
+    _INTERPRETER.set(path.strip().strip('"'))
 
 
 def learningInterpreter() -> Interpreter:

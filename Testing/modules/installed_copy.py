@@ -1,5 +1,6 @@
 """What test_packaging.py runs inside a Slicer that has only the installed copy."""
 
+import functools
 import sys
 import unittest
 from pathlib import Path
@@ -47,6 +48,7 @@ def open_panels_with_nothing_installed(modules):
                 del sys.modules[name]
 
         with mock.patch.object(installer, "askToInstall"), mock.patch.object(installer, "install", install):
+            panel.logic.loadPhantom = functools.partial(panel.logic.loadPhantom, quick=True)
             press(panel.phantomButton)
             wait_until(lambda: not panel.status.busy)
     assert panel.logic.node("Scan").GetName().startswith("Phantom"), "after installing, it does what was asked"

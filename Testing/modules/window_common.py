@@ -2,6 +2,7 @@
 
 import time
 import unittest
+from unittest import mock
 
 import numpy as np
 import qt
@@ -11,7 +12,7 @@ from driving import pixels, slice_view, wait_until
 from sim2real_endo.commands import COMMANDS
 from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.options.render import RenderOptions
-from Sim2RealEndoCommon import pictures, views
+from Sim2RealEndoCommon import pictures, views, workers
 from Sim2RealEndoCommon.forms import OptionsForm
 from Sim2RealEndoCommon.logic import ModuleLogic
 from Sim2RealEndoCommon.tasks import Stage, Task, inThread
@@ -56,6 +57,18 @@ def test_a_form_and_its_settings_follow_each_other_and_are_saved_with_the_scene(
     assert form.settings.options() == RenderOptions(
         out=tmp_path / "a <b> & é;%", frames=12, border="octagon", layouts=["c3vd"], seed=5, scene="laparoscopy"
     )
+
+
+def test_paths_are_added_row_by_row_as_files_or_folders():
+    form, _panel = form_for(COMMANDS["train"].options_type)
+    for text, dialog, path in (("File...", "getOpenFileName", "/a.mp4"), ("Folder...", "getExistingDirectory", "/b")):
+        with mock.patch.object(qt, "QFileDialog") as dialogs:
+            getattr(dialogs, dialog).return_value = path
+            slicer.util.findChildren(form.fields["real"].paths[-1].widget, text=text)[0].click()
+    assert form.settings["real"] == ["/a.mp4", "/b"]
+    form.settings.update(real=["/c"])
+    form.refresh()
+    assert form.fields["real"].read() == ["/c"]
 
 
 def test_a_mistyped_number_is_refused_by_its_label():
@@ -110,3 +123,15 @@ def test_a_picture_fills_its_view_the_right_way_up():
     row, column, step = shown.shape[0] // 2, shown.shape[1] // 2, min(shown.shape[:2]) // 3
     assert np.abs(shown[row - step, column - step] - (200, 100, 50)).max() <= 1
     assert shown[row - step, column + step].max() == shown[row + step, column - step].max() == 0
+
+
+def test_an_outside_interpreter_gets_none_of_slicers_environment(tmp_path):
+    try:
+        workers.setOutsideInterpreterPath(f' "{workers.slicerInterpreter().path}" ')
+        assert "SLICER_HOME" in workers.slicerInterpreter().environment
+        assert "SLICER_HOME" not in workers.learningInterpreter().environment
+        workers.setOutsideInterpreterPath(str(tmp_path / "python"))
+        with raises(UserError, "There is no Python program"):
+            workers.learningInterpreter()
+    finally:
+        workers.setOutsideInterpreterPath("")

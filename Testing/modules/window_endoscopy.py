@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 from driving import open_module, pixels, press, slice_view, three_d_view, wait_until
 
+from Sim2RealEndoCommon.colons import Colon
 from VirtualEndoscopyLib.layout import COLOUR_VIEW, DEPTH_VIEW, UNROLLED_VIEW
 
 
@@ -142,6 +143,11 @@ def test_controls_change_the_live_picture_and_a_bad_one_is_named(colon_scene, tm
     assert "absent.json" in panel.status.error
     fields["calibration"].edit.currentPath = ""
     wait_until(lambda: not panel.status.error)
+
+    curve, whole_mm = Colon(panel.logic.node("Colon")).centerlines[0], live.track.span[1]
+    slicer.util.updateMarkupsControlPointsFromArray(curve, slicer.util.arrayFromMarkupsControlPoints(curve)[:-20])
+    curve.InvokeEvent(curve.PointEndInteractionEvent)
+    wait_until(lambda: live.track.span[1] < whole_mm - 50, 60)
 
     slicer.mrmlScene.RemoveNode(panel.logic.node("Colon"))
     assert panel.logic.live is None and panel.hint.visible and not panel.player.widget.visible

@@ -76,6 +76,7 @@ class qMRMLSliceView(View):
         super().__init__(node, factory, slicer.vtkMRMLSliceViewInteractorStyle())
         self._logic = logic
         self._observer.SetSliceLogic(logic)
+        self._renderer.GetActiveCamera().ParallelProjectionOn()
         self._mapper = vtk.vtkImageMapper()
         self._mapper.SetColorWindow(255)
         self._mapper.SetColorLevel(127.5)

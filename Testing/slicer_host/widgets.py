@@ -105,7 +105,8 @@ class ctkPathLineEdit(QtWidgets.QWidget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._line = QtWidgets.QLineEdit()
-        _row(self, self._line, QtWidgets.QToolButton(text="..."))
+        self._browse = QtWidgets.QToolButton(text="...")
+        _row(self, self._line, self._browse)
         self._line.textChanged.connect(self.currentPathChanged)
 
     def setCurrentPath(self, path):
@@ -115,6 +116,9 @@ class ctkPathLineEdit(QtWidgets.QWidget):
     filters = stored(int, "filters", 0x1017)
     nameFilters = stored("QStringList", "nameFilters", [])
     label = stored(str, "label", "")
+    showBrowseButton = Property(
+        bool, lambda self: not self._browse.isHidden(), lambda self, v: self._browse.setVisible(v)
+    )
     showHistoryButton = stored(bool, "showHistoryButton", True)
 
 

@@ -82,13 +82,14 @@ class LiveEndoscope:
 
     def play(self, rate: Callable[[], float], isWanted: Callable[[], bool]) -> Steps[None]:
         """Move at `rate()` units of the track a second, until its end."""
-        clock, ticket = time.monotonic() - FRAME_S, -1
+        due = time.monotonic()
+        latest, ticket = due - FRAME_S, -1
         while isWanted() and self.position != self.track.span[rate() > 0]:
-            elapsedS = time.monotonic() - clock
-            if elapsedS >= FRAME_S and len(self._coming) < FRAMES_AT_ONCE:
+            now = time.monotonic()
+            if now >= due and len(self._coming) < FRAMES_AT_ONCE:
                 # After a stall it goes on from where it was, and skips no wall.
-                position = float(np.clip(self.position + rate() * min(elapsedS, 4 * FRAME_S), *self.track.span))
-                clock += elapsedS
+                position = float(np.clip(self.position + rate() * min(now - latest, 4 * FRAME_S), *self.track.span))
+                latest, due = now, max(due + FRAME_S, now)
                 ticket = self._moveTo(position, self.track.poseAt(position))
             self._showNextIfReady()
             yield Stage("", pauseMs=0 if self._coming else 1)

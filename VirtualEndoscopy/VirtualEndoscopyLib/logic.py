@@ -15,6 +15,7 @@ from sim2real_endo.options.render import RenderOptions
 from Sim2RealEndoCommon.coordinates import flippedPoints
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.logic import ModuleLogic
+from Sim2RealEndoCommon.preferences import resultsFolder
 from Sim2RealEndoCommon.tasks import Stage, Steps, inThread
 from Sim2RealEndoCommon.workers import runJob
 from VirtualEndoscopyLib.coverage import Coverage, measure
@@ -174,7 +175,7 @@ class VirtualEndoscopyLogic(ModuleLogic):
             return Path(out).expanduser().absolute()
         if self._unfinished and self._unfinished[0] == self.request(**options):
             return self._unfinished[1]
-        home = Path(slicer.app.defaultScenePath) / "Sim2RealEndo"
+        home = resultsFolder() / "Datasets"
         return next(folder for n in itertools.count(1) if not (folder := home / f"dataset-{n}").exists())
 
     def exportDataset(self, wait: bool = True, **options: Any) -> Any:

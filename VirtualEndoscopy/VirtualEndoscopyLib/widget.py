@@ -30,17 +30,7 @@ from VirtualEndoscopyLib.recordings import RECORDING
 from VirtualEndoscopyLib.steering import Steering
 
 _LENS = ("lens", "field_of_view", "border", "calibration")
-_LOOK = (
-    "preset",
-    "exposure",
-    "wetness",
-    "vessels",
-    "relief",
-    "residue",
-    "polyps",
-    "noise",
-    "depth_of_field",
-)
+_LOOK = ("preset", "seed", "exposure", "wetness", "vessels", "relief", "residue", "polyps", "noise", "depth_of_field")
 _INSTRUMENTS = ("instrument", "empty_share")
 _SETTLE_MS = 60
 
@@ -122,7 +112,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
     def _buildAdvanced(self) -> None:
         layout = self.section(_("Advanced"), collapsed=True)
         self.advanced = layout.parentWidget()
-        for title, names in ((_("Look"), ("seed", *_LOOK)), (_("Lens"), _LENS), (_("Instruments"), _INSTRUMENTS)):
+        for title, names in ((_("Look"), _LOOK), (_("Lens"), _LENS), (_("Instruments"), _INSTRUMENTS)):
             self.options.addRows(self.section(title, collapsed=True, parentLayout=layout), names)
         self.options.addRemainingRows(self.section(_("Path and export"), True, layout), without=["colon"])
         self.form(self.logic.sightSettings).addRemainingRows(self.section(_("Coverage"), True, layout))
@@ -139,6 +129,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self.nextButton.enabled = self.logic.dataset is not None and not self.exportStatus.busy
         self.estimateLabel.text = self._estimate() if ready else ""
         self.estimateLabel.visible = ready and not self.exportStatus.busy
+        self.watch(Colon(self.logic.node(COLON)).editEvents if self.logic.node(COLON) else [])
         self.player.refresh()
         self.missed.refresh(ready and needsColon)
         if self.logic.live and self.parent.isEntered:
