@@ -20,7 +20,7 @@ _ADJOINING_MM = 40.0
 _SMOOTH_SHARE, _BEADED_SHARE = 0.02, 0.15
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Candidate:
     pocket: Pocket
     stretch: Stretch
@@ -69,6 +69,7 @@ def _candidates(
     rectum = lowest_chamber(chambers, before_sacrum if len(before_sacrum) else members)
     anus_mm = np.array([body.middle_mm[0], *chambers.centre_mm[rectum, 1:]])
     is_lowest = len(before_sacrum) > 0 and anus_mm[2] < chambers.centre_mm[lowest_chamber(chambers, members), 2] + 60
+    top_mm = chambers.centre_mm[members, 2].max() - anus_mm[2]
     candidates = []
     for pocket in pockets:
         stretch = Stretch.of(chambers, pocket.members)
@@ -76,11 +77,20 @@ def _candidates(
             np.average(chambers.centre_mm[pocket.members], axis=0, weights=chambers.volume_ml[pocket.members]) - anus_mm
         )
         girth_mm = np.sqrt(1000 * stretch.volume_ml / (np.pi * stretch.length_mm))
-        there = bool(-30 < centre_mm[0] < 95 and centre_mm[2] > FLEXURE_HEIGHT_MM and stretch.length_mm < 14 * girth_mm)
+        there = bool(
+            -30 < centre_mm[0] < 95
+            and centre_mm[2] > FLEXURE_HEIGHT_MM
+            and centre_mm[2] > top_mm - 110
+            and stretch.length_mm < 14 * girth_mm
+        )
         folds = _fold_share(stretch, chambers, ct)
         candidates.append(
             _Candidate(pocket, stretch, centre_mm, bool(is_lowest and rectum in pocket.members), there, folds)
         )
+    # There is one stomach, and it is the smoothest.
+    sacs = sorted((one for one in candidates if one.where_stomach_lies), key=lambda one: one.fold_share)
+    for one in sacs[1:]:
+        one.where_stomach_lies = one.fold_share < _SMOOTH_SHARE and one.centre_mm[2] > sacs[0].centre_mm[2] - 50
     return candidates, anus_mm
 
 
@@ -112,7 +122,8 @@ def _line_up(candidates: list[_Candidate], anus_mm: np.ndarray) -> tuple[list[Li
     width = np.clip((calibre_mm - wide_mm) / 4, 0, 1) * ~like_stomach
     width[[one.where_stomach_lies for one in candidates]] *= 0.15
     worth_mm = np.array([one.shape_worth_mm for one in candidates]) + np.minimum(3 * length_mm, 2000) * width
-    first = next((number for number, one in enumerate(candidates) if one.is_rectum), None)
+    rectal = (number for number, one in enumerate(candidates) if one.is_rectum)
+    first = next((Link(number, stretches[number].end_nearest(anus_mm)) for number in rectal), None)
     while True:
         chain = best_chain(stretches, worth_mm, anus_mm, first)
         if (stray := _stray(chain, candidates, width, anus_mm)) is None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from sim2real_endo.colon.branches import Branches, find_ileum, lowest_chamber
-from sim2real_endo.colon.chain import Stretch, best_chain
+from sim2real_endo.colon.chain import Link, Stretch, best_chain
 from sim2real_endo.colon.chambers import Chambers, find_chambers
 from sim2real_endo.colon.curves import arc_of, resample
 from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT, find_route
@@ -164,9 +164,15 @@ def trace_pieces(mask: Volume, start_mm: Point | None, end_mm: Point | None) -> 
     cells = _cell_at(chambers, start_mm, "--start-mm"), _cell_at(chambers, end_mm, "--end-mm")
     start, end = (None if cell is None else int(chambers.chamber[cell]) for cell in cells)
     stretches, rectum = _stretches(chambers, start, end)
-    first = next((place for place, stretch in enumerate(stretches) if start in stretch.members), None)
-    chain = best_chain(stretches, np.full(len(stretches), 1e5), chambers.centre_mm[rectum], first)
-    chain.sort(key=lambda link: link.stretch != first and end in stretches[link.stretch].members)
+    anus_mm = chambers.centre_mm[rectum]
+    place = next(
+        place
+        for place, stretch in enumerate(stretches)
+        if chambers.region[stretch.members[0]] == chambers.region[rectum if start is None else start]
+    )
+    first = Link(place, stretches[place].end_nearest(anus_mm) if start is None else 0)
+    chain = best_chain(stretches, np.full(len(stretches), 1e5), anus_mm, first)
+    chain.sort(key=lambda link: link.stretch != first.stretch and end in stretches[link.stretch].members)
     pieces = []
     for link in chain:
         stretch = stretches[link.stretch]

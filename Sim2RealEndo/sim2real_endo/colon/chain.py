@@ -60,6 +60,9 @@ class Stretch:
         heights_mm = z_mm[(x_mm < -30) & (self.radius_mm > 10)]
         return (heights_mm.min(), heights_mm.max()) if heights_mm.max(initial=0) > FLEXURE_HEIGHT_MM else None
 
+    def end_nearest(self, point_mm: np.ndarray) -> int:
+        return int(np.linalg.norm(self.centre_mm[[0, -1]] - point_mm, axis=1).argmin())
+
     def zones(self, anus_mm: np.ndarray) -> list[Zone]:
         """Where its two ends lie."""
         span_mm, zones = self.right_colon_span_mm(anus_mm), []
@@ -78,7 +81,7 @@ class Link:
     stretch: int
     entry: int
     """Which of its two ends is nearer the rectum."""
-    gap_mm: float
+    gap_mm: float = 0.0
 
 
 def _gaps(stretches: Sequence[Stretch], anus_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +99,7 @@ def _gaps(stretches: Sequence[Stretch], anus_mm: np.ndarray) -> tuple[np.ndarray
 
 
 def best_chain(
-    stretches: Sequence[Stretch], worth_mm: np.ndarray, anus_mm: np.ndarray, first: int | None
+    stretches: Sequence[Stretch], worth_mm: np.ndarray, anus_mm: np.ndarray, first: Link | None
 ) -> list[Link]:
     """The order that gains the most `worth_mm` for the least gap, by beam search. It may leave stretches out."""
     # Ends are numbered 2 * stretch + side, so a chain that enters by `end` leaves by `end ^ 1`.
@@ -104,9 +107,8 @@ def best_chain(
     gain_mm = np.repeat(worth_mm, 2) - cost_mm
     ends_mm = np.concatenate([stretch.centre_mm[[0, -1]] for stretch in stretches])
     first_mm = np.repeat(worth_mm, 2) - 3 * np.linalg.norm(ends_mm - anus_mm, axis=1)
-    beam: list[tuple[float, tuple[int, ...]]] = [
-        (score, (end,)) for end, score in enumerate(first_mm) if first in (None, end // 2)
-    ]
+    starts = range(len(first_mm)) if first is None else [2 * first.stretch + first.entry]
+    beam: list[tuple[float, tuple[int, ...]]] = [(first_mm[end], (end,)) for end in starts]
     best = max(beam)
     while beam:
         longer: dict[tuple[frozenset[int], int], tuple[float, tuple[int, ...]]] = {}

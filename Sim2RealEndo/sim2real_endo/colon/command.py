@@ -24,9 +24,6 @@ def segment(options: SegmentOptions, progress: Progress = SILENT) -> dict[str, A
     """Find the colon in a CT, or take it from a label map or a mesh, and write its COLON folder."""
     if not options.input.exists():
         raise UserError(f"{options.input} does not exist. Check the path.")
-    for given in filter(None, (options.input, options.segmentation)):
-        if options.overwrite and given.resolve().is_relative_to(options.out.resolve()):
-            raise UserError(f"{given} lies in {options.out}, which would be replaced. Give --out a new folder.")
     check_output(options.out, overwrite=options.overwrite, marker=REPORT)
     progress.stage("Reading the input")
     with ThreadPoolExecutor(1) as reader:

@@ -36,6 +36,14 @@ def _with_thin_walls(field: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(picture, 1, dip, -_DIP_GAIN, 0).reshape(field.shape)
 
 
+def _measured_field(hu: np.ndarray, low: np.ndarray, pools: list[Pool], wall_hu: float) -> np.ndarray:
+    """The field of all gas and tagged fluid in a part of a scan that starts at voxel `low`."""
+    field = _with_thin_walls(ramp(hu, 2 * wall_hu - AIR_HU, AIR_HU))
+    for fluid in pools:
+        fluid.add_to(field, low)
+    return field
+
+
 @dataclass(frozen=True)
 class OpenSpace:
     """All that may become lumen: the gas of a scan and its tagged fluid."""
@@ -84,9 +92,7 @@ class OpenSpace:
             reached &= is_open
         if self.wall_hu is None:
             return reached * np.uint8(255), low
-        field = _with_thin_walls(ramp(hu, 2 * self.wall_hu - AIR_HU, AIR_HU))
-        for fluid in self.pools:
-            fluid.add_to(field, low)
+        field = _measured_field(hu, low, self.pools, self.wall_hu)
         # The blurred edge lies beyond the threshold; another pocket's gas just across a wall is not part of it.
         field *= dilate(reached, blur_voxels) > (is_open > reached)
         return field, low
@@ -135,9 +141,7 @@ def refine_mask(mask: Volume, ct: Volume, pools: list[Pool]) -> Volume:
     """The field of a mask on the CT's grid: from the CT where its wall is the mask's edge, otherwise from the mask."""
     drawn = field_of_mask(mask)
     low = np.round(ct.to_index(drawn.origin_mm)).astype(int)
-    measured = ramp(ct.crop(low, low + drawn.values.shape).values, 2 * WALL_HU - AIR_HU, AIR_HU)
-    for fluid in pools:
-        fluid.add_to(measured, low)
+    measured = _measured_field(cut_out(ct.values, low, low + drawn.values.shape), low, pools, WALL_HU)
     inside = drawn.values > HALF
     edited = dilate((measured > HALF) != inside)
     np.copyto(measured, drawn.values, where=edited)

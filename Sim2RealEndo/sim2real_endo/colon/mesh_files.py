@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonCore import vtkObject, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkTriangleFilter
 
@@ -37,15 +37,15 @@ GLTF_ENDINGS = (".glb", ".gltf")
 _GLTF_TO_LPS = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
 
 
-def _run(step: Any, path: Path) -> bool:
-    """Run a reader or writer with its messages kept off the terminal, and say whether it went well."""
-    errors = []
-    for source in (step, step.GetExecutive()):
-        source.AddObserver("ErrorEvent", lambda *_: errors.append(True))
-        source.AddObserver("WarningEvent", lambda *_: None)
-    step.SetFileName(str(path))
-    step.Update()
-    return not errors and not step.GetErrorCode()
+def _read(reader: Any, path: Path) -> bool:
+    """Run a reader with VTK's own complaints kept off the terminal, and say whether it went well."""
+    reader.SetFileName(str(path))
+    shown = vtkObject.GetGlobalWarningDisplay()
+    vtkObject.GlobalWarningDisplayOff()
+    try:
+        return bool(reader.GetExecutive().Update()) and not reader.GetErrorCode()
+    finally:
+        vtkObject.SetGlobalWarningDisplay(shown)
 
 
 def _ply_is_whole(content: bytes) -> bool:
@@ -75,7 +75,7 @@ def read_mesh(path: Path) -> Surface:
     """The triangles of a file in LPS, in the file's own unit."""
     ending = path.suffix.lower()
     reader = resolve_name(f"vtkmodules.{_READERS[ending]}")()
-    went_well = (ending != ".ply" or _ply_is_whole(path.read_bytes())) and _run(reader, path)
+    went_well = (ending != ".ply" or _ply_is_whole(path.read_bytes())) and _read(reader, path)
     mesh = reader.GetOutputDataObject(0)
     if went_well and ending in GLTF_ENDINGS:
         mesh = resolve_name("vtkmodules.vtkFiltersGeometry:vtkCompositeDataGeometryFilter")()(mesh)
@@ -110,6 +110,8 @@ def write_mesh(surface: Surface, path: Path) -> None:
     elif ending == ".ply":
         writer.AddComment("SPACE=LPS")
     writer.SetInputData(mesh)
+    writer.AddObserver("ErrorEvent", lambda *_: None)
     with atomic_path(path) as partial:
-        if not _run(writer, partial):
+        writer.SetFileName(str(partial))
+        if not writer.Write() or writer.GetErrorCode():
             raise OSError(f"{path} could not be written. Check that its folder exists and the disk has room.")

@@ -15,6 +15,7 @@ _SHORT_LOOP_MM = 130.0
 _NECK_RATIO = 0.6
 _NECK_COST_MM = 500.0
 _LEAST_GAIN_MM = 60.0
+_NARROWEST_WAY_MM = 1.3
 
 
 def _backtrack(previous: np.ndarray, end: int) -> np.ndarray:
@@ -75,7 +76,7 @@ def _merit_mm(chambers: Chambers, route: np.ndarray) -> float:
 
 def _openings(chambers: Chambers, passages: np.ndarray, tree: np.ndarray, root: int) -> list[int]:
     """The passages that the tree leaves out and that close a long loop: the widest at each place."""
-    passages = passages[chambers.width_mm[passages] > 2]
+    passages = passages[chambers.width_mm[passages] > _NARROWEST_WAY_MM]
     passages = passages[_loop_lengths(chambers, tree, root, passages) > _SHORT_LOOP_MM]
     passages = passages[np.argsort(-chambers.width_mm[passages])]
     found: list[int] = []
