@@ -109,6 +109,7 @@ def write_mesh(surface: Surface, path: Path) -> None:
         writer.SetHeader("Sim2RealEndo output. SPACE=LPS")
     elif ending == ".ply":
         writer.AddComment("SPACE=LPS")
+        writer.SetArrayName("RGB")
     writer.SetInputData(mesh)
     writer.AddObserver("ErrorEvent", lambda *_: None)
     with atomic_path(path) as partial:

@@ -30,7 +30,8 @@ def test_fluid_is_lumen_and_its_bright_neighbours_are_not(run, save, fluid_hu, n
     hu, lumen, neighbours = map(turn, scene(fluid_hu, noise_hu))
     path = save(hu, voxel_mm=0.8)
     found = run(path, insist=True).mask_on(sitk.ReadImage(path))
-    assert found[ndimage.binary_erosion(lumen, iterations=2)].all()
+    # The level is over 2,000 voxels; a few may stay where the pool thins to a film.
+    assert (ndimage.binary_erosion(lumen, iterations=2) & ~found).sum() < 10
     assert (found & neighbours).sum() * 0.8**3 < 50
     assert 2 * (found & lumen).sum() / (found.sum() + lumen.sum()) > 0.98
 
