@@ -109,7 +109,7 @@ def fusion(colons, arguments, scratch):
         if mapping_open3d:
             clip = Clip(options, SILENT)
             (track,) = find_tracks(clip, SILENT)
-            piece, seconds = timed(fuse, clip, track, options.detail, SILENT)
+            piece, seconds = timed(fuse, clip, track, SILENT)
             report_surface(
                 f"  reading and fusing {len(track.keyframes):,} frames", piece.surface.vertices, colon, seconds
             )

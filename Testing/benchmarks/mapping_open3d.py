@@ -12,7 +12,7 @@ USUAL_DISTANCE = 1.0
 def fuse(clip, track, voxel):
     grid = VoxelBlockGrid(("tsdf", "weight", "color"), (float32,) * 3, (1, 1, 3), voxel, 4, 100_000, Device("CPU:0"))
     reach = 4 * track.median_distance
-    for view in clip.map(lambda view: view, track.keyframes):
+    for view in clip.map(lambda view: view, list(track.keyframes)):
         depth, colour = Image(Tensor(view.depth)), Image(Tensor(view.rgb / np.float32(255)))
         camera = Tensor(view.camera.matrix), Tensor(np.linalg.inv(clip.poses[view.index])), 1.0, reach, 3.0
         grid.integrate(grid.compute_unique_block_coordinates(depth, *camera), depth, colour, *camera)

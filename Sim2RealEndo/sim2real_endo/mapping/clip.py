@@ -1,9 +1,11 @@
 """The frames to reconstruct, each with its depth, its lens and perhaps its pose."""
 
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import Final, TypeVar
 
 import numpy as np
 
@@ -27,7 +29,10 @@ from sim2real_endo.progress import Progress
 T = TypeVar("T")
 
 _CLIP_SIDE_PX, _FRAME_SIDE_PX = 320, 640
+# Close to a real colonoscope: that of the C3VD data set is a fisheye of 126 degrees across.
+_DEFAULT_KIND: Final = "fisheye"
 _DEFAULT_DEGREES = 120.0
+_AREAS_SAMPLED = 5
 
 
 def _open(options: ReconstructOptions, progress: Progress) -> tuple[Frames, Predictions | None]:
@@ -74,6 +79,9 @@ class Clip:
         self.indices = range(first, last + 1) if options.frame is None else range(options.frame, options.frame + 1)
         if self.indices[-1] >= len(frames):
             raise UserError(f"There is no frame {self.indices[-1]}. {frames.path} has frames 0 to {len(frames) - 1}.")
+        runs = (list(run) for _, run in groupby(self.indices, frames.groups.__getitem__))
+        self.runs = [range(run[0], run[-1] + 1) for run in runs]
+        """Consecutive frames of one video or case."""
         self.poses = None if options.estimate_poses else frames.poses
         if options.poses:
             self.poses = _poses_from(options.poses, len(frames))
@@ -84,14 +92,14 @@ class Clip:
         self.assumed_lens = None
         """In words, if there is no calibration."""
         if self._lens is None:
-            self.assumed_lens = f"{options.field_of_view or _DEFAULT_DEGREES:g}-degree {options.lens or 'pinhole'}"
+            self.assumed_lens = f"{options.field_of_view or _DEFAULT_DEGREES:g}-degree {options.lens or _DEFAULT_KIND}"
         self._rectifier = lru_cache(4)(self._make_rectifier)
 
-    def lens_of(self, area: LensArea) -> Lens:
+    def _lens_of(self, area: LensArea) -> Lens:
         height, width = area.mask.shape
         if self._lens is None:
             left, top, across, down = area.box
-            kind, degrees = self.options.lens or "pinhole", self.options.field_of_view or _DEFAULT_DEGREES
+            kind, degrees = self.options.lens or _DEFAULT_KIND, self.options.field_of_view or _DEFAULT_DEGREES
             ideal = lens_for(SimulationOptions(lens=kind, field_of_view=degrees))
             focal = ideal.fx / ideal.width * across
             centre = left + (across - 1) / 2, top + (down - 1) / 2
@@ -103,20 +111,27 @@ class Clip:
             )
         return self._lens.resized(width, height)
 
-    def _make_rectifier(self, shape: tuple[int, int], box: tuple[int, int, int, int], aspect: float) -> Rectifier:
-        side = _FRAME_SIDE_PX if len(self.indices) == 1 else _CLIP_SIDE_PX
-        return Rectifier(self.lens_of(LensArea(np.empty(shape, bool), box, aspect)), box, side)
+    def _make_rectifier(self, run: range) -> Rectifier | None:
+        """One for the whole run, though the lens area that is found may shift by a pixel from frame to frame."""
+        areas = list(self.frames.map(lambda frame: frame.lens, run[:: len(run) // _AREAS_SAMPLED + 1], labels=False))
+        areas = sorted((area for area in areas if area.mask.any()), key=lambda area: area.box[2] * area.box[3])
+        if not areas:
+            return None
+        area = areas[len(areas) // 2]
+        return Rectifier(self._lens_of(area), area.box, _FRAME_SIDE_PX if len(self.indices) == 1 else _CLIP_SIDE_PX)
 
-    def view(self, frame: Frame) -> View:
+    def _view(self, rectifier: Rectifier, frame: Frame) -> View:
+        if frame.rgb.shape[:2] != rectifier.shape:
+            raise CorruptFrame(f"Frame {frame.name} is not of the size of those around it.")
         depth = frame.depth if self._predictions is None else self._predictions.read(frame.index)
-        if depth is None or depth.shape != frame.rgb.shape[:2]:
+        if depth is None or depth.shape != rectifier.shape:
             raise CorruptFrame(f"Frame {frame.name} has no depth of its own size.")
-        if not frame.lens.mask.any():
-            raise CorruptFrame(f"Frame {frame.name} is blank.")
         wall = frame.lens.mask if frame.mask is None else frame.lens.mask & ~frame.mask
-        rectifier = self._rectifier(depth.shape, tuple(frame.lens.box), frame.lens.pixel_aspect)
         return rectifier.view(frame.index, frame.rgb, depth * wall)
 
-    def map(self, function: Callable[[View], T], indices: Iterable[int]) -> Iterator[T]:
-        """On threads, in order. Frames that cannot be read are named and skipped."""
-        return self.frames.map(lambda frame: function(self.view(frame)), indices, labels=not self.predicted)
+    def map(self, function: Callable[[View], T], indices: Sequence[int]) -> Iterator[T]:
+        """For frames of one run: on threads, in order. Frames that cannot be read are named and skipped."""
+        rectifier = self._rectifier(self.runs[bisect(self.runs, indices[0], key=lambda run: run.start) - 1])
+        if rectifier is None:
+            return iter(())
+        return self.frames.map(lambda frame: function(self._view(rectifier, frame)), indices, labels=not self.predicted)

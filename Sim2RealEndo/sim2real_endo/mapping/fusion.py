@@ -1,5 +1,7 @@
 """Many depth maps averaged into one signed distance field, held only near the wall (Curless and Levoy, 1996)."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -72,7 +74,7 @@ class Volume:
         points, inward = (part[::2, ::2].reshape(-1, 3).take(chosen, axis=0) for part in (points, inward))
         rotation, eye = to_grid[:3, :3].T.astype(np.float32), to_grid[:3, 3].astype(np.float32)
         points, inward = points @ rotation + eye, inward @ rotation
-        steps = np.linspace(-self.band, self.band, 2 if self.band <= 2 else 4, dtype=np.float32)
+        steps = np.linspace(-self.band, self.band, 1 + math.ceil(2 * self.band / SIDE), dtype=np.float32)
         keys = np.concatenate([block_keys(points + step * inward + np.float32(0.5)) for step in steps])
         keys = np.sort(keys[np.diff(keys, prepend=-1) != 0])
         return keys[np.diff(keys, prepend=-1) != 0]

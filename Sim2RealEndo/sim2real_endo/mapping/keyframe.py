@@ -23,7 +23,7 @@ class DepthErrors:
 
 
 MEASURED = DepthErrors(0.01, (0.001, 0.001, 0.001, 0.001))
-PREDICTED = DepthErrors(0.12, (0.4, 0.06, 0.06, 0.15))
+PREDICTED = DepthErrors(0.2, (0.4, 0.1, 0.1, 0.25))
 TERMS = 4
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from sim2real_endo.mapping.views import View, blur_where, sample
 
 _SHADING_SIGMA_PX = 5.0
+_NOISE_SIGMA_PX = 0.8
 _CONTRAST_FLOOR = 0.012
 _HIGHLIGHT_STEP = 0.18
-_CELL_PX = 12
+_CELL_PX = 16
 _WINDOW_PX = 13
 _WINDOW = np.mgrid[:_WINDOW_PX, :_WINDOW_PX][::-1].reshape(2, -1).T.astype(np.float32) - _WINDOW_PX // 2
 _LEAST_CORRELATION = 0.6
@@ -55,7 +56,7 @@ def prepare(view: View) -> Picture:
     # Highlights have the light's colour, so they stand out most in blue.
     glint = (log_blue - cv2.LUT(cv2.medianBlur(blue, 5), _LOG) > _HIGHLIGHT_STEP) | (green > 250)
     weights = (inside & ~cv2.dilate(glint.view(np.uint8), None) & (green > 6)).astype(np.float32)
-    detail = blur_where(log_green - _wide_blur(log_green, weights), weights, 0.8, floor=0.05)
+    detail = blur_where(log_green - _wide_blur(log_green, weights), weights, _NOISE_SIGMA_PX, floor=0.05)
     contrast = np.sqrt(np.maximum(_wide_blur(detail * detail, weights), 0) + _CONTRAST_FLOOR**2)
     texture = cv2.addWeighted(detail / contrast, 40, detail, 0, 128, dtype=cv2.CV_8U)
     whole = cv2.erode(inside, None, iterations=3, borderType=cv2.BORDER_CONSTANT, borderValue=0)

@@ -37,7 +37,7 @@ def _pieces(clip: Clip, progress: Progress) -> Iterator[Piece]:
         )
     progress.stage("Fusing depth", sum(len(track.keyframes) for track in tracks))
     for track in tracks:
-        yield fuse(clip, track, clip.options.detail, progress)
+        yield fuse(clip, track, progress)
 
 
 def _write_pieces(folder: Path, pieces: Iterable[Piece], unit: str | None) -> list[dict[str, Any]]:

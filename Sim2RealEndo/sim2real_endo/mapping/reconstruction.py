@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -18,8 +17,10 @@ from sim2real_endo.mapping.views import View
 from sim2real_endo.mapping.wall import lengths
 from sim2real_endo.progress import Progress
 
-_REACH_MEDIAN_DISTANCES = 4.0
-_EXACT_BAND_VOXELS, _LOOSE_BAND_VOXELS = 2.0, 4.0
+_DETAIL, _SHORT_CLIP_DETAIL, _SHORT_CLIP_KEYFRAMES = 25.0, 50.0, 30
+_LEAST_BAND_VOXELS = 2.0
+# In median distances to the wall. Predicted depth is poor far away, and its maps must merge though they disagree.
+_EXACT_REACH, _PREDICTED_REACH, _PREDICTED_BAND = 4.0, 2.5, 0.16
 _FUSED_EVERY_TRAVEL = 0.15
 _LEAST_TRAVEL_FOR_SCALE = 0.05
 
@@ -79,36 +80,35 @@ def _given_track(clip: Clip, indices: list[int], poses: np.ndarray) -> Track | N
 
 
 def find_tracks(clip: Clip, progress: Progress) -> list[Track]:
-    def pictures(indices: list[int]) -> Iterator[Picture]:
-        for picture in clip.map(prepare, indices):
+    def pictures(run: range) -> Iterator[Picture]:
+        for picture in clip.map(prepare, run):
             yield picture
             progress.advance()
 
     tracks: list[Track | None] = []
-    clips = [list(indices) for _, indices in groupby(clip.indices, clip.frames.groups.__getitem__)]
     if clip.poses is not None and clip.metric:
-        tracks = [_given_track(clip, indices, clip.poses) for indices in clips]
+        tracks = [_given_track(clip, list(run), clip.poses) for run in clip.runs]
     else:
         progress.stage("Tracking the camera", len(clip.indices))
-        for indices in clips:
-            for found in track(pictures(indices), MEASURED if clip.exact else PREDICTED):
+        for run in clip.runs:
+            for found in track(pictures(run), MEASURED if clip.exact else PREDICTED):
                 tracks.append(
                     _own_scale(found, clip.metric) if clip.poses is None else _on_given_poses(found, clip.poses)
                 )
     return [found for found in tracks if found]
 
 
-def fuse(clip: Clip, found: Track, detail: float, progress: Progress) -> Piece:
-    band = _EXACT_BAND_VOXELS if clip.exact else _LOOSE_BAND_VOXELS
-    volume = Volume(
-        found.median_distance / detail, band, found.median_distance * _REACH_MEDIAN_DISTANCES, found.poses[0, :3, 3]
-    )
+def fuse(clip: Clip, found: Track, progress: Progress) -> Piece:
+    detail = clip.options.detail or (_SHORT_CLIP_DETAIL if len(found.keyframes) <= _SHORT_CLIP_KEYFRAMES else _DETAIL)
+    band = max(_LEAST_BAND_VOXELS, 0 if clip.exact else _PREDICTED_BAND * detail)
+    reach = found.median_distance * (_EXACT_REACH if clip.exact else _PREDICTED_REACH)
+    volume = Volume(found.median_distance / detail, band, reach, found.poses[0, :3, 3])
     poses = dict(zip(found.indices, found.poses, strict=True))
 
     def measure(view: View) -> list[tuple[np.ndarray, np.ndarray]]:
         return volume.measure(replace(view, depth=found.keyframes[view.index].apply(view)), poses[view.index])
 
-    for parts in clip.map(measure, found.keyframes):
+    for parts in clip.map(measure, list(found.keyframes)):
         volume.add(parts)
         progress.advance()
     return Piece(volume.surface(), found, volume.voxel)
@@ -117,9 +117,10 @@ def fuse(clip: Clip, found: Track, detail: float, progress: Progress) -> Piece:
 def one_frame(clip: Clip) -> Piece:
     """At the frame's pose if there is one and depth is in millimetres; otherwise in the camera's own axes."""
     (index,) = clip.indices
-    view = clip.view(clip.frames.read(index, labels=not clip.predicted))
-    if not view.median_distance:
-        raise UserError(f"Frame {index} has no depth anywhere. Choose another frame.")
+    view = next(clip.map(lambda view: view, clip.indices), None)
+    if view is None or not view.median_distance:
+        reason = clip.frames.skipped.get(clip.frames.names[index], f"Frame {index} is blank or has no depth.")
+        raise UserError(f"{reason} Choose another frame.")
     if not clip.metric:
         view = replace(view, depth=view.depth / np.float32(view.median_distance))
     pose = clip.poses[index] if clip.poses is not None and clip.metric else np.eye(4)

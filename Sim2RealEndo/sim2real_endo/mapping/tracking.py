@@ -15,9 +15,11 @@ FEWEST_FRAMES = 3
 MOST_KEYFRAMES = 2000
 _PATIENCE_FRAMES = 5
 _FEWEST_INLIERS = 25
-_LEAST_INLIER_SHARE = 0.25
+_LEAST_AGREEING_SHARE = 0.6
+_LEAST_FOUND_SHARE = 0.1
+_SETTLED_PX = 2.0
 _MOST_UNCERTAINTY = 0.02
-_KEYFRAME_TRAVEL = 0.1
+_KEYFRAME_TRAVEL = 0.2
 _KEYFRAME_INLIER_SHARE = 0.6
 _WINDOW = 5
 _FINAL_STEPS = 5
@@ -65,7 +67,7 @@ class _Tracker:
         self.placed: list[_Placed] = []
         self._recent: deque[tuple[Picture, np.ndarray]] = deque(maxlen=LINKS)
         """The last keyframes' pictures and 3D points."""
-        self._last, self._most_inliers = first, 0
+        self._last, self._last_inliers, self._most_inliers = first, len(spots), 0
         self._add_keyframe(first, spots, np.eye(4))
 
     def _points(self, picture: Picture, keyframe: Keyframe) -> np.ndarray:
@@ -110,19 +112,26 @@ class _Tracker:
             yield guess
         yield np.linalg.inv(last) @ host.pose
 
-    def _locate(self, picture: Picture) -> Fit | None:
+    def _refine(self, picture: Picture, guess: np.ndarray) -> Fit | None:
         host, (host_picture, points) = self.keyframes[-1], self._recent[-1]
+        for levels in (2, 1, 1):
+            matches = match(host_picture, host.spots, points, picture, guess, levels)
+            fit = fit_pose(self.camera, host, matches, guess, self.expected)
+            surprise, guess = motion(fit.to_target @ np.linalg.inv(guess), host.wall_distance), fit.to_target
+            if surprise * self.camera.focal < _SETTLED_PX or fit.inliers < _FEWEST_INLIERS / 2:
+                break
+        enough = max(_FEWEST_INLIERS, _LEAST_AGREEING_SHARE * matches.found.sum(), _LEAST_FOUND_SHARE * matches.in_view)
+        return fit if fit.inliers >= enough and fit.uncertainty < _MOST_UNCERTAINTY else None
+
+    def _locate(self, picture: Picture) -> Fit | None:
+        """The first guess that does about as well as the frame before, or else the best."""
+        fits = []
         for guess in self._guesses(picture):
-            for levels in (2, 1):
-                matches = match(host_picture, host.spots, points, picture, guess, levels)
-                fit = fit_pose(self.camera, host, matches, guess, self.expected)
-                surprise, guess = motion(fit.to_target @ np.linalg.inv(guess), host.wall_distance), fit.to_target
-                if surprise * self.camera.focal < 2 or fit.inliers < _FEWEST_INLIERS / 2:
+            if fit := self._refine(picture, guess):
+                fits.append(fit)
+                if fit.inliers > _KEYFRAME_INLIER_SHARE * self._last_inliers:
                     break
-            enough = max(_FEWEST_INLIERS, _LEAST_INLIER_SHARE * matches.in_view)
-            if fit.inliers >= enough and fit.uncertainty < _MOST_UNCERTAINTY:
-                return fit
-        return None
+        return max(fits, key=lambda fit: fit.inliers, default=None)
 
     def follow(self, picture: Picture) -> bool:
         fit = self._locate(picture) or (self._locate(picture) if self._promote_last() else None)
@@ -130,7 +139,8 @@ class _Tracker:
             return False
         host = self.keyframes[-1]
         self.placed.append(_Placed(picture.view.index, host, np.linalg.inv(fit.to_target), host.wall_distance))
-        self._last, self._most_inliers = picture, max(self._most_inliers, fit.inliers)
+        self._last, self._last_inliers = picture, fit.inliers
+        self._most_inliers = max(self._most_inliers, fit.inliers)
         fading = fit.inliers < _KEYFRAME_INLIER_SHARE * self._most_inliers
         if fading or motion(fit.to_target, host.wall_distance, turn_weight=0.3) > _KEYFRAME_TRAVEL:
             self._promote_last()

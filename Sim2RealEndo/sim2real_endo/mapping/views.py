@@ -69,6 +69,7 @@ def blur_where(values: np.ndarray, weights: np.ndarray, sigma: float, floor: flo
 class Rectifier:
     def __init__(self, lens: Lens, box: Box, longest_side: int) -> None:
         """For the part of the lens's picture within `box`."""
+        self.shape = lens.height, lens.width
         left, top, across, down = box
         grid = np.meshgrid(np.linspace(left, left + across - 1, 65), np.linspace(top, top + down - 1, 65))
         tangents = lens.rays(np.dstack(grid))[..., :2].reshape(-1, 2)
@@ -80,7 +81,7 @@ class Rectifier:
         rays = self.camera.pixel_rays
         self._pixels = np.nan_to_num(lens.project(rays), nan=-9).astype(np.float32)
         self._small_pixels = np.nan_to_num(lens.resized(*self._small).project(rays), nan=-9).astype(np.float32)
-        self._inside = sample(np.ones((lens.height, lens.width), np.uint8), self._pixels, cv2.INTER_NEAREST) > 0
+        self._inside = sample(np.ones(self.shape, np.uint8), self._pixels, cv2.INTER_NEAREST) > 0
 
     def view(self, index: int, rgb: np.ndarray, depth: np.ndarray) -> View:
         # Inverse depth is linear across a flat wall. Where there is none, the mark outweighs any neighbour.

@@ -14,7 +14,7 @@ class SurfaceOptions(Options):
     calibration: Path | None = option(
         None,
         help="The lens that took the frames, in any file that `render` takes. Default: a dataset's own; for other "
-        "frames a 120-degree pinhole is assumed, and the shape is only as right as that guess.",
+        "frames a 120-degree fisheye is assumed, and the shape is only as right as that guess.",
         metavar="FILE",
     )
     lens: Literal["pinhole", "fisheye"] | None = option(None, help="The kind of lens, if you have no calibration.")
@@ -26,8 +26,11 @@ class SurfaceOptions(Options):
         metavar="DEGREES",
     )
     estimate_poses: bool = option(False, help="Track the camera even if the frames come with poses.")
-    detail: float = option(
-        25.0, help="A voxel is the median distance to the wall divided by this.", minimum=5, maximum=100
+    detail: float | None = option(
+        None,
+        help="A voxel is the median distance to the wall divided by this. Default: 25; 50 for a short clip.",
+        minimum=5,
+        maximum=100,
     )
 
     def check(self) -> None:

@@ -121,14 +121,14 @@ def test_a_blind_frame_is_passed_over_and_a_blind_stretch_starts_a_new_piece(rec
 
 def test_a_cut_to_another_place_is_not_bridged(reconstruct, dataset, tmp_path):
     depth = as_a_users_frames(dataset, tmp_path, [0, 1, 2, 3, 20, 21, 22, 23])
-    report = reconstruct(depth, lens="fisheye")
+    report = reconstruct(depth)
     assert [piece["frames"] for piece in report["pieces"]] == [[0, 1, 2, 3], [4, 5, 6, 7]]
 
 
 def test_a_still_camera_stays_still_and_a_missing_calibration_is_said(reconstruct, dataset, tmp_path):
     report = reconstruct(as_a_users_frames(dataset, tmp_path, [3] * 5))
     assert report["pieces"][0]["track_length"] < 0.01
-    assert report["assumed_lens"] == "120-degree pinhole"
+    assert report["assumed_lens"] == "120-degree fisheye"
     assert any("no calibration" in note for note in report["notes"])
 
 
