@@ -13,12 +13,13 @@ from sim2real_endo.datasets.limits import check_count
 from sim2real_endo.datasets.listing import LABEL_ENDINGS, Entry, natural_order, pair_files
 from sim2real_endo.datasets.manifests import format_of
 from sim2real_endo.datasets.sequence_frames import SEQUENCE_ENDINGS, SequenceFrames
-from sim2real_endo.datasets.video_frames import VideoFrames
-from sim2real_endo.datasets.video_index import VIDEO_ENDINGS
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.progress import SILENT, Progress
 
+VIDEO_ENDINGS = frozenset(
+    {".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".ts", ".wmv", ".asf"}
+)
 _ACCEPTED = (
     "Give a video (MP4, AVI, MOV, MKV, MPG, MTS, WMV), images (PNG, JPEG, TIFF, BMP), a Slicer sequence "
     "(.seq.nrrd, .seq.mha) or a folder of those."
@@ -36,6 +37,8 @@ def open_frames(path: Path | str, options: FrameOptions | None = None, progress:
     if path.suffix.lower() in IMAGE_ENDINGS:
         return ImageFrames(path, path.parent, [Entry(path.stem, path.name, (), (), False)], options, progress)
     if path.suffix.lower() in VIDEO_ENDINGS:
+        from sim2real_endo.datasets.video_frames import VideoFrames  # GPU nodes often have no PyAV.
+
         return VideoFrames(path, options, progress)
     if path.name.lower().endswith(SEQUENCE_ENDINGS):
         return SequenceFrames(path, options, progress)

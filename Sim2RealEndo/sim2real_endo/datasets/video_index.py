@@ -17,9 +17,6 @@ from sim2real_endo.datasets.limits import check_count, check_size
 from sim2real_endo.errors import UserError
 from sim2real_endo.progress import Progress
 
-VIDEO_ENDINGS = frozenset(
-    {".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".ts", ".wmv", ".asf"}
-)
 # Only these, so that a playlist with a video's ending cannot lead FFmpeg to other files or to the network.
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,h264,hevc,m4v"
 _PROBED_FRAMES = 20

@@ -5,7 +5,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
-import av
 import cv2
 import numpy as np
 
@@ -29,14 +28,18 @@ class VideoWriter:
     """A with-block. The file appears, whole and with no metadata of its source, when the block succeeds."""
 
     def __init__(self, path: Path, fps: float) -> None:
-        self._path, self._fps = path, fps
+        import av  # GPU nodes often have none, and need it only for video.
+
+        self._av, self._path, self._fps = av, path, fps
         self._stream: Any = None
         self._count, self._last_tick = 0, -1
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             file = stack.enter_context(stack.enter_context(atomic_path(self._path)).open("wb"))
-            self._container = stack.enter_context(av.open(file, "w", format="webm", options={"fflags": "+bitexact"}))
+            self._container = stack.enter_context(
+                self._av.open(file, "w", format="webm", options={"fflags": "+bitexact"})
+            )
             self._stack = stack.pop_all()
         return self
 
@@ -53,7 +56,7 @@ class VideoWriter:
         if self._stream is None:
             self._start(*video_size(rgb.shape))
         planes = cv2.cvtColor(self._fitted(rgb), cv2.COLOR_RGB2YUV_I420)
-        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        frame = self._av.VideoFrame.from_ndarray(planes, format="yuv420p")
         tick = round((self._count / self._fps if time_s is None else time_s) / _TICK_S)
         self._count, self._last_tick = self._count + 1, max(tick, self._last_tick + 1)
         frame.pts, frame.time_base = self._last_tick, _TICK_S
