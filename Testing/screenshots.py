@@ -1,4 +1,4 @@
-"""Make the extension's icon and the pictures of docs/tutorial.md, from the phantom: python Testing/screenshots.py"""
+"""Make the extension's icon and the tutorials' pictures, from the phantom: python Testing/screenshots.py"""
 
 import tempfile
 from pathlib import Path
@@ -10,5 +10,7 @@ if __name__ == "__main__":
         running = RunningSlicer(Path(folder), screen, window=True)
         try:
             running.call(TESTING / "modules" / "tutorial.py", "follow", resources=CHECKOUT / "Resources")
+            training = TESTING / "modules" / "tutorial_training.py"
+            running.call(training, "follow", 3600, resources=CHECKOUT / "Resources", folder=Path(folder))
         finally:
             running.close()

@@ -9,8 +9,8 @@ import slicer
 from Sim2RealEndoCommon import pictures
 
 # The tags of the module's slice views.
-FRAME, RESULT, TRUTH, ERROR, CROP, SEEN = (
-    f"Sim2RealEndo{name}" for name in ("Frame", "Result", "Truth", "Error", "Crop", "Seen")
+FRAME, RESULT, TRUTH, ERROR, CROP, SEEN, PREVIEW = (
+    f"Sim2RealEndo{name}" for name in ("Frame", "Result", "Truth", "Error", "Crop", "Seen", "Preview")
 )
 
 

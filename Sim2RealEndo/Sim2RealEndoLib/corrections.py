@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from Sim2RealEndoLib.preferences import resultsFolder
+from Sim2RealEndoCommon.preferences import resultsFolder
 
 
 def folder() -> Path:

@@ -8,7 +8,6 @@ from slicer.i18n import tr as _
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.forms import OptionsForm
 from Sim2RealEndoCommon.status import textLabel
-from Sim2RealEndoLib import layouts
 from Sim2RealEndoLib.board import CROP
 from Sim2RealEndoLib.inputs import RealFrames
 from Sim2RealEndoLib.panel import Panel
@@ -29,7 +28,8 @@ class CropPanel(Panel):
         super().__init__(host)
         self.check: CropCheck | None = None
         self._purpose, self._frames, self._form = purpose, frames, form
-        self._chosen: tuple[list[Any], Any] = [], None
+        self._drawn: Any = None
+        self._drawnOn: list[Any] = []
         self.label = textLabel()
         self.showButton = self.button(
             _("Show..."), _("See which part of each frame is used, and set it yourself if it is wrong."), self.onShow
@@ -43,41 +43,36 @@ class CropPanel(Panel):
         self._tools = row(hint, row(self.anotherButton, self.automaticButton, self.doneButton), vertical=True)
         summary = row(self.label, self.showButton)
         summary.layout().setStretch(0, 1)
-        for widget in (summary, self.status.widget, self._tools):
-            self.layout.addRow(widget)
+        self.stack(summary, self.status.widget, self._tools)
 
     def refresh(self) -> None:
         frames = self._frames()
         chosen, crop = frames.chosen({}), frames.settings["crop"]
-        if self.check and (chosen != self._chosen[0] or self.check.board[CROP] is None):
+        if self.check and (chosen != self._drawnOn or self.check.board[CROP] is None):
             self.close()
-        # Loading a scene brings frames and their crop at once; choosing other frames leaves a crop that is not theirs.
-        if crop and crop == self._chosen[1] and self._chosen[0] and chosen != self._chosen[0]:
-            crop = None
+        if self.check:
+            self._drawn = crop
+        elif crop and crop == self._drawn and chosen != self._drawnOn:  # It means nothing on other frames.
+            self._drawn = crop = None
             frames.settings.update(crop=None)
             self._form.refresh()
-        self._chosen = chosen, crop
         automatic = _("Automatic") if frames.settings["find_lens"] else _("The whole frame")
         self.label.text = _("Your own box") if crop else automatic
         self.showButton.enabled = bool(chosen) and not self.status.busy and self.check is None
         self.automaticButton.enabled = bool(crop)
         self._tools.visible = self.check is not None
-        if self.check:
-            self.host.screen.show(layouts.cropLayers(self.check))
 
     def close(self) -> None:
         check, self.check = self.check, None
         if check:
             check.close()
-            self.host.restoreViews()
 
     def onShow(self) -> None:
         self.host.launch(lambda: self.logic.checkCrop(self._purpose, wait=False), self._onLoaded, self.status)
 
     def _onLoaded(self, check: "CropCheck") -> None:
         self.host.closeCrops()
-        self.host.borrowViews(layouts.CROP_LAYOUT)
-        self.check = check
+        self.check, self._drawnOn = check, self._frames().chosen({})
 
     def onAnother(self) -> None:
         assert self.check

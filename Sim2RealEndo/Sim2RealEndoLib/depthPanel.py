@@ -1,6 +1,6 @@
 """Reading depth at points and along a line."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
@@ -33,7 +33,6 @@ def unitNote(review: "Review") -> str:
 class DepthPanel(Panel):
     def __init__(self, host: "Sim2RealEndoWidget") -> None:
         super().__init__(host)
-        self._watched: list[Any] = []
         self.note, self.readout = textLabel(), textLabel()
         self.pointButton = self.button(
             _("Depth at a point"), _("Then click on the picture. Points can be dragged."), lambda: self.onPlace(POINTS)
@@ -44,13 +43,14 @@ class DepthPanel(Panel):
         self.clearButton = self.button(_("Clear"), _("Remove the points and the line."), self.onClear)
         self.chart = Chart(_("Depth from the line's first point to its second."), _("pixels along the line"))
         buttons = row(self.pointButton, self.lineButton, self.clearButton)
-        for widget in (self.note, buttons, self.status.widget, self.readout, self.chart):
-            self.layout.addRow(widget)
+        self.stack(self.note, buttons, self.status.widget, self.readout, self.chart)
 
     def refresh(self, viewer: Viewer | None) -> None:
         points, line = self.logic.node(POINTS), self.logic.node(LINE)
         markups, hasDepth = [node for node in (points, line) if node], bool(viewer and viewer.review.kind == "depth")
-        self._watch(markups)
+        self.host.watch(
+            [(node, event) for node in markups for event in (node.PointModifiedEvent, node.PointRemovedEvent)]
+        )
         for node in markups:
             node.SetDisplayVisibility(hasDepth)
         self.widget.visible = hasDepth
@@ -67,17 +67,6 @@ class DepthPanel(Panel):
         self.readout.visible = bool(texts.get(points))
         profile = self.logic.depthAlong(line) if line else np.zeros(0)
         self.chart.setCurves({viewer.depthTitle: (np.arange(len(profile)), profile)})
-
-    def _watch(self, markups: list[Any]) -> None:
-        if markups != self._watched:
-            self.host.removeObservers(self._onMoved)
-            self._watched = markups
-            for node in markups:
-                for event in (node.PointModifiedEvent, node.PointAddedEvent, node.PointRemovedEvent):
-                    self.host.addObserver(node, event, self._onMoved)
-
-    def _onMoved(self, *_event: Any) -> None:
-        self.host.update()
 
     def onPlace(self, role: str) -> None:
         if self.logic.node(role) is None:

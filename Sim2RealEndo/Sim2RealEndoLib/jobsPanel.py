@@ -1,18 +1,20 @@
 """The list of training runs, and the progress, losses, pictures and log of the chosen one."""
 
+import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import qt
 from slicer.i18n import tr as _
 
 from sim2real_endo.jobs.status import Status
 from Sim2RealEndoCommon.fields import row
-from Sim2RealEndoCommon.forms import toolTip
 from Sim2RealEndoCommon.status import describe
 from Sim2RealEndoCommon.tables import readOnlyTable
 from Sim2RealEndoCommon.tasks import Stage
 from Sim2RealEndoCommon.widget import standardIcon
+from Sim2RealEndoLib.board import PREVIEW, Board
 from Sim2RealEndoLib.chart import Chart
 from Sim2RealEndoLib.panel import Panel, askingConsent, taskNames
 from Sim2RealEndoLib.runs import Run
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     from Sim2RealEndoLib.widget import Sim2RealEndoWidget
 
 _POLL_MS = 1000
-_PREVIEW_WIDTH = 400
 
 
 def stateText(status: Status) -> str:
@@ -46,7 +47,9 @@ class JobsPanel(Panel):
         super().__init__(host)
         self.runs: list[Run] = []
         self.selected: Path | None = None
+        self.board = Board()
         self._drawn: Any = None
+        self._previewed: Any = None
         self._buildTable()
         self._buildDetails()
         self.timer = qt.QTimer()
@@ -72,14 +75,12 @@ class JobsPanel(Panel):
         self.resumeButton = self.button(
             _("Resume"), _("Go on from where the run last saved."), self.onResume, standardIcon("SP_MediaPlay")
         )
-        self.nextButton = self.button("", _("Put what this run has learnt to use."), self.onNext, main=True)
+        self.nextButton = self.button(
+            "", _("Put what this run has learnt to use."), self.onNext, standardIcon("SP_ArrowRight"), main=True
+        )
         self.chart = Chart(_("Lower is better. Validation is on frames that the model does not learn from."), _("step"))
-        self.preview = qt.QLabel()
-        self.preview.toolTip = toolTip(_("What the model makes of a few frames, as of its last validation."))
-        self.preview.minimumWidth = 100
         parts = (self.story.widget, self.bar, self.stopButton, self.resumeButton, self.nextButton, self.status.widget)
-        for widget in (*parts, self.chart, self.preview):
-            self.layout.addRow(widget)
+        self.stack(*parts, self.chart)
 
         layout = self.host.section(_("Log and files"), collapsed=True, parentLayout=self.layout)
         self.more = layout.parentWidget()
@@ -129,8 +130,14 @@ class JobsPanel(Panel):
                 self.table.selectRow(index)
 
     def _drawProgress(self, run: Run | None) -> None:
-        pictured = run.preview.stat().st_mtime_ns if run and run.preview.is_file() else None
-        state = run and (run.folder, run.status.state, run.status.stage, run.status.step, run.status.notes, pictured)
+        state = run and (
+            run.folder,
+            run.status.state,
+            run.status.stage,
+            run.status.step,
+            run.status.notes,
+            run.status.values,
+        )
         if state and state == self._drawn:
             return
         self._drawn = state
@@ -140,11 +147,20 @@ class JobsPanel(Panel):
         self.chart.setCurves({name: (list(curve), list(curve.values())) for name, curve in curves.items()})
         self.log.setPlainText(job.log_tail() if job else "")
         self.log.moveCursor(qt.QTextCursor.End)
-        self.preview.visible = pictured is not None
-        if run and pictured:
-            # By way of an image, since QPixmap caches files by their name, size and second.
-            picture = qt.QPixmap.fromImage(qt.QImage(str(run.preview)))
-            self.preview.setPixmap(picture.scaledToWidth(_PREVIEW_WIDTH, qt.Qt.SmoothTransformation))
+
+    def preview(self) -> Any:
+        """A volume with what the chosen run's model made of a few frames at its last validation, or None."""
+        run = self.run
+        if not (run and run.preview.is_file()):
+            return None
+        state = run.folder, run.preview.stat().st_mtime_ns
+        if state != self._previewed or self.board[PREVIEW] is None:
+            from PIL import Image  # Slicer has it, so a run can be watched with nothing installed.
+
+            self._previewed = state
+            with Image.open(io.BytesIO(run.preview.read_bytes())) as picture:
+                self.board.drawColour(PREVIEW, _("Training preview"), np.asarray(picture.convert("RGB")), 1)
+        return self.board[PREVIEW]
 
     def _onSelected(self) -> None:
         if not self.host.refreshing and self.table.currentRow() in range(len(self.runs)):

@@ -39,8 +39,7 @@ class MaskPanel(Panel):
         )
         self._idle = row(self.label, row(self.correctButton, self.removeButton), self.nextButton, vertical=True)
         self._buildTools()
-        for widget in (self._idle, self._tools, self.status.widget):
-            self.layout.addRow(widget)
+        self.stack(self._idle, self._tools, self.status.widget)
 
     def _buildTools(self) -> None:
         self.paintButton = self.button(_("Paint"), _("Add to the instrument."), lambda: self.useBrush("Paint"))
@@ -90,7 +89,8 @@ class MaskPanel(Panel):
         assert viewer
         if viewer.board[FRAME] is None or viewer.board[SEGMENTS] is None:
             viewer.show(viewer.page)
-        self.host.showReview()
+        self.host.enter()
+        viewer.board[FRAME].SetHideFromEditors(False)  # Or the editor's own selector would not have it.
         editorNode, editor = addTransientNode("vtkMRMLSegmentEditorNode", "Brush"), slicer.qMRMLSegmentEditorWidget()
         editor.setMaximumNumberOfUndoStates(30)
         editor.setMRMLSegmentEditorNode(editorNode)

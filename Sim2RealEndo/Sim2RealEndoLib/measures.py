@@ -7,6 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from Sim2RealEndoLib.board import FRAME, RESULT, pixelToRas, showOnlyIn
+from Sim2RealEndoLib.inputs import isNode
 
 POINTS, LINE = "DepthPoints", "DepthLine"
 
@@ -29,7 +30,9 @@ def addMarkups(role: str) -> Any:
 
 
 def pixelsOf(markups: Any, pixelAspect: float) -> np.ndarray:
-    """Column and row of each point, with NaN for one that is not placed."""
+    """Column and row of each point, with NaN for one that is not placed. What is no node is pixels already."""
+    if not isNode(markups):
+        return np.reshape(markups, (-1, 2)).astype(float)
     points = slicer.util.arrayFromMarkupsControlPoints(markups, world=True)
     pixels = (np.c_[points, np.ones(len(points))] @ np.linalg.inv(pixelToRas(pixelAspect)).T)[:, :2]
     placed = (markups.PositionDefined, markups.PositionPreview)

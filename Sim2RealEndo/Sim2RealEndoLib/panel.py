@@ -10,8 +10,10 @@ from slicer.i18n import tr as _
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon import installer
+from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.forms import OptionsForm, toolTip
 from Sim2RealEndoCommon.tasks import Task
+from Sim2RealEndoCommon.workers import outsideInterpreterPath
 from Sim2RealEndoLib import preferences
 from Sim2RealEndoLib.setupLogic import missingInSlicer
 
@@ -50,6 +52,10 @@ class Panel:
         if not margins:
             self.layout.setContentsMargins(0, 0, 0, 0)
 
+    def stack(self, *widgets: Any) -> None:
+        """One row for all, since a form misjudges the height of wrapped text in rows of its own."""
+        self.layout.addRow(row(*widgets, vertical=True))
+
     def guarded(self, action: Callable[[], Any]) -> Callable[[], None]:
         return self.host.guarded(action, self.status)
 
@@ -85,7 +91,9 @@ class Panel:
         if not missing:
             self.host.follow(start(), then, self.status)
         elif askToInstall(missing):
-            installing = self.logic.installMissing(wait=False)
+            # The question named nothing of an outside Python, so that one is left alone.
+            install = self.logic.installPackages if outsideInterpreterPath() else self.logic.installMissing
+            installing = install(wait=False)
             self.host.follow(installing, lambda _none: self.host.follow(start(), then, self.status), self.status)
         else:
             message = _("Nothing was installed. Without {packages} this cannot run; see Set-up for other ways.")

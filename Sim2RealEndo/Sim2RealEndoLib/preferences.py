@@ -1,41 +1,19 @@
-"""What belongs to this computer and not to a scene, kept in Slicer's application settings."""
+"""This module's part of Slicer's application settings, and names for its results."""
 
 import itertools
 import shutil
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-import slicer
+from Sim2RealEndoCommon.preferences import Preference, resultsFolder
 
 # On Windows, pypi.org has only the build of PyTorch that cannot use a GPU.
 _CUDA_INDEX = "https://download.pytorch.org/whl/cu128"
 
-
-@dataclass(frozen=True)
-class Preference:
-    key: str
-    default: str = ""
-
-    def get(self) -> str:
-        return str(slicer.app.userSettings().value(f"Sim2RealEndo/{self.key}") or self.default)
-
-    def set(self, value: Path | str | None) -> None:
-        settings = slicer.app.userSettings()
-        settings.setValue(f"Sim2RealEndo/{self.key}", str(value or "").strip())
-        settings.sync()  # A run must be found again even if Slicer crashes.
-
-
-RESULTS_FOLDER = Preference("ResultsFolder")
 WEIGHTS_FOLDER = Preference("WeightsFolder")
 TORCH_INDEX = Preference("TorchIndex", _CUDA_INDEX if sys.platform == "win32" and shutil.which("nvidia-smi") else "")
 RUNS = Preference("Runs", "[]")
-
-
-def resultsFolder() -> Path:
-    """Where runs, predictions and corrected masks go unless a call names a folder."""
-    return Path(RESULTS_FOLDER.get() or Path(slicer.app.defaultScenePath, "Sim2RealEndo")).expanduser().absolute()
 
 
 def newFolder(parent: str, stem: str) -> Path:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,6 +16,7 @@ from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.storage import read_json
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.logic import ModuleLogic
+from Sim2RealEndoCommon.preferences import resultsFolder
 from Sim2RealEndoCommon.settings import Settings
 from Sim2RealEndoCommon.tasks import Stage, Steps, inThread
 from Sim2RealEndoCommon.workers import runJob
@@ -22,7 +24,6 @@ from Sim2RealEndoLib import measures
 from Sim2RealEndoLib.board import FRAME
 from Sim2RealEndoLib.corrections import Corrections
 from Sim2RealEndoLib.inputs import RealFrames, existing
-from Sim2RealEndoLib.preferences import resultsFolder
 from Sim2RealEndoLib.setupLogic import networkInterpreter, requireLearningPackages
 from Sim2RealEndoLib.state import PanelOptions
 from Sim2RealEndoLib.viewer import INSTRUMENT, SEGMENTS, Viewer
@@ -40,11 +41,11 @@ class ReviewLogic(ModuleLogic):
     # One for all instances, so that the panel shows what the console opens.
     _viewer: ClassVar[Viewer | None] = None
 
-    @property
+    @cached_property
     def predictSettings(self) -> Settings[PredictOptions]:
         return self.storedSettings("Predict", PredictOptions)
 
-    @property
+    @cached_property
     def panelSettings(self) -> Settings[PanelOptions]:
         return self.storedSettings("Panel", PanelOptions)
 
@@ -85,16 +86,12 @@ class ReviewLogic(ModuleLogic):
     def depthAt(self, pixels: Any) -> np.ndarray:
         """Depth in the present frame at pixels, or under the points of a markups node. NaN where there is none."""
         viewer = self._requireViewer("depth")
-        frame, depth = viewer.page.frame, viewer.page.prediction
-        aspect = frame.lens.pixel_aspect if frame else 1.0
-        places = measures.pixelsOf(pixels, aspect) if hasattr(pixels, "IsA") else np.reshape(pixels, (-1, 2))
+        depth, places = viewer.page.prediction, measures.pixelsOf(pixels, viewer.pixelAspect)
         return measures.valuesAt(np.zeros((0, 0)) if depth is None else depth, places)
 
     def depthAlong(self, ends: Any) -> np.ndarray:
         """Depth at each pixel between two pixels, or along a markups line. Empty until both ends are placed."""
-        frame = self._requireViewer("depth").page.frame
-        aspect = frame.lens.pixel_aspect if frame else 1.0
-        ends = measures.pixelsOf(ends, aspect) if hasattr(ends, "IsA") else np.reshape(ends, (2, 2))
+        ends = measures.pixelsOf(ends, self._requireViewer("depth").pixelAspect)
         isPlaced = len(ends) == 2 and np.isfinite(ends).all()
         return self.depthAt(measures.pixelsBetween(*ends)) if isPlaced else np.zeros(0)
 
@@ -133,10 +130,10 @@ class ReviewLogic(ModuleLogic):
                 raise UserError(_("This scene holds no review. Choose a folder of predictions."))
         folder, source = existing(folder), existing(source) if source else None
         review, page = yield from inThread(_("Opening the frames"), _load, folder, source, Corrections(), index)
-        if self.viewer:
-            self.viewer.close()
-        ReviewLogic._viewer = Viewer(review, page)
+        earlier, ReviewLogic._viewer = self.viewer, Viewer(review, page)
         stored.update(predictions=folder, frames=source, frame=page.index)
+        if earlier:  # Only now, or the panel would find the stored review missing and open it again.
+            earlier.close()
         self.getParameterNode().Modified()
         return review
 

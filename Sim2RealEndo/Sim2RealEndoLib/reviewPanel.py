@@ -41,8 +41,7 @@ class ReviewPanel(Panel):
             _("Use the video chosen above"), _("Say where these predictions' frames are now."), self.onLocate
         )
         self.viewer = ViewerPanel(host)
-        for widget in (self.runButton, self.status.widget, self.consentButton, self.locateButton, self.viewer.widget):
-            self.layout.addRow(widget)
+        self.stack(self.runButton, self.status.widget, self.consentButton, self.locateButton, self.viewer.widget)
         self.advanced = self.addAdvanced(self.options, ["out"], ["model", "overwrite"])
         self.openButton = self.button(
             _("Open earlier predictions..."),
@@ -54,7 +53,7 @@ class ReviewPanel(Panel):
 
     def _buildInputs(self) -> None:
         self.options.addRows(self.layout, ["input"])
-        self.layout.labelForField(self.options.fields["input"].widget).text = _("Video:")
+        self.options.setLabel("input", _("Video"))
         self.sequenceLabel, self.sequenceSelector = self.addSequenceRow(REVIEW_SEQUENCE)
         self.crop = CropPanel(self.host, "predict", lambda: self.logic.predictionFrames, self.options)
         self.layout.addRow(_("Crop:"), self.crop.widget)
@@ -68,7 +67,8 @@ class ReviewPanel(Panel):
         self.layout.addRow(_("Model:"), modelRow)
 
     def refresh(self) -> None:
-        self._refreshModels()
+        if not self.viewer.isPlaying:
+            self._refreshModels()
         self.sequenceLabel.visible = self.sequenceSelector.visible = hasSequences()
         self.options.fields["input"].widget.enabled = self.logic.node(REVIEW_SEQUENCE) is None
         self._restore()

@@ -66,6 +66,6 @@ class RunList:
             run = Run(folder, job.status(), options)
         except (UserError, OSError, ImportError) as error:
             return Run(folder, Status("train", state="failed", error=explain(error)))
-        if run.status.state == "finished":
+        if not run.status.active:
             self._ended[folder] = written, run
         return run

@@ -11,8 +11,8 @@ from slicer.i18n import tr as _
 
 from sim2real_endo.errors import UserError
 from sim2real_endo.storage import staged_folder
+from Sim2RealEndoCommon.preferences import resultsFolder
 from Sim2RealEndoCommon.tasks import Stage, Steps, inThread
-from Sim2RealEndoLib.preferences import resultsFolder
 
 _FIRST_FRAME = "000000.png"
 

@@ -18,8 +18,15 @@ from sim2real_endo.requirements import REQUIREMENTS
 from sim2real_endo.storage import atomic_path
 from Sim2RealEndoCommon import installer
 from Sim2RealEndoCommon.logic import ModuleLogic
+from Sim2RealEndoCommon.preferences import resultsFolder
 from Sim2RealEndoCommon.tasks import Steps, inThread
-from Sim2RealEndoCommon.workers import Interpreter, learningInterpreter, outsideInterpreterPath, runJob
+from Sim2RealEndoCommon.workers import (
+    NO_CONSOLE_WINDOW,
+    Interpreter,
+    learningInterpreter,
+    outsideInterpreterPath,
+    runJob,
+)
 from Sim2RealEndoLib import preferences
 
 if TYPE_CHECKING:
@@ -94,7 +101,7 @@ def _askDoctor(interpreter: Interpreter) -> list[dict[str, Any]]:
             text=True,
             errors="replace",
             timeout=_CHECK_LIMIT_S,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_CONSOLE_WINDOW,
         )
     except subprocess.TimeoutExpired:
         raise UserError(_("{path} does not answer. {advice}").format(path=interpreter.path, advice=advice)) from None
@@ -121,7 +128,7 @@ def _install(folder: Path | None) -> Steps[None]:
     if missing:
         yield from installer.install(missing, interpreter, folder)
     if folder and (weights := list((folder / WEIGHTS_FOLDER).glob("*.safetensors"))):
-        kept = preferences.resultsFolder() / "Weights"
+        kept = resultsFolder() / "Weights"
         yield from inThread(_("Copying the weights"), _copy, weights, kept)
         preferences.WEIGHTS_FOLDER.set(kept)
 

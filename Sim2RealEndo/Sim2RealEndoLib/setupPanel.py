@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 from Sim2RealEndoCommon import workers
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.forms import toolTip
+from Sim2RealEndoCommon.preferences import RESULTS_FOLDER
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.widget import standardIcon
 from Sim2RealEndoLib import preferences
@@ -45,8 +46,7 @@ class SetupPanel(Panel):
             _("Install what is missing"), _("Download the missing packages, after asking."), self.onInstall
         )
         self.verdictLabel, self.missingLabel, self.details = textLabel(), textLabel(), textLabel()
-        for widget in (self.checkButton, self.status.widget, self.verdictLabel, self.missingLabel, self.installButton):
-            self.layout.addRow(widget)
+        self.stack(self.checkButton, self.status.widget, self.verdictLabel, self.missingLabel, self.installButton)
         self._buildOffline(host.section(_("Without internet"), collapsed=True, parentLayout=self.layout))
         self._buildSettings(host.section(_("Advanced"), collapsed=True, parentLayout=self.layout))
 
@@ -70,10 +70,10 @@ class SetupPanel(Panel):
             self._setInterpreter,
         )
         self.resultsEdit = self._path(
-            _("Where runs, predictions and corrected masks go. If empty, Sim2RealEndo in Slicer's scene folder."),
+            _("Where datasets, runs and predictions go. If empty, Sim2RealEndo in Slicer's scene folder."),
             ctk.ctkPathLineEdit.Dirs,
-            preferences.RESULTS_FOLDER.get,
-            preferences.RESULTS_FOLDER.set,
+            RESULTS_FOLDER.get,
+            RESULTS_FOLDER.set,
         )
         self.weightsEdit = self._path(
             _("Pretrained weights to use in place of downloads. Installing from a folder fills this in."),
@@ -128,7 +128,10 @@ class SetupPanel(Panel):
         self.findings = findings
 
     def onInstall(self, folder: Path | None = None) -> None:
-        if askToInstall(self.missing() or [_("whatever the check finds missing")], folder):
+        listed, outside = self.missing(), workers.outsideInterpreterPath()
+        if outside and not self.findings:
+            listed.append(_("whatever {python} lacks, PyTorch included").format(python=outside))
+        if askToInstall([*listed, _("pretrained weights")] if folder else listed, folder):
             self.host.follow(self.logic.installMissing(folder, wait=False), lambda _none: self.onCheck(), self.status)
 
     def onInstallFromFolder(self) -> None:

@@ -47,8 +47,7 @@ class TrainPanel(Panel):
             standardIcon("SP_MediaPlay"),
             main=True,
         )
-        for widget in (self.correctionsBox, self.hint, self.startButton, self.status.widget):
-            self.layout.addRow(widget)
+        self.stack(self.correctionsBox, self.hint, self.startButton, self.status.widget)
         self.advanced = self.addAdvanced(self.options, ["translate_first", "steps", "out"], ["task", "overwrite"])
         self.jobs = JobsPanel(host)
         self.layout.addRow(self.jobs.widget)

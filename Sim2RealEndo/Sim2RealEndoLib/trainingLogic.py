@@ -1,5 +1,6 @@
 """Training, in processes that outlive Slicer."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class TrainingLogic(ModuleLogic):
 
     _runs = RunList()
 
-    @property
+    @cached_property
     def trainSettings(self) -> Settings[TrainOptions]:
         return self.storedSettings("Train", TrainOptions)
 

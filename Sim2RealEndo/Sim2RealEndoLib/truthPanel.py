@@ -45,8 +45,7 @@ class TruthPanel(Panel):
         self.worstButton = self.button(_("Worst frame"), _("Go to the largest error."), lambda: self._jump(0))
         self.nextButton = self.button(_("Next worst"), _("Go to the next largest error."), self.onNextWorst)
         buttons = row(self.worstButton, self.nextButton)
-        for widget in (self.label, self.methodLabel, self.status.widget, self.chart, buttons):
-            self.layout.addRow(widget)
+        self.stack(self.label, self.methodLabel, self.status.widget, self.chart, buttons)
 
     def refresh(self, viewer: Viewer | None) -> None:
         review = viewer.review if viewer and viewer.review.hasTruth else None

@@ -11,10 +11,11 @@ from Sim2RealEndoCommon.images import Voxels, setSegment
 from Sim2RealEndoLib.board import ERROR, FRAME, RESULT, TRUTH, Board, pixelToRas, showOnlyIn
 
 if TYPE_CHECKING:
+    from sim2real_endo.datasets.lens import LensArea
     from Sim2RealEndoLib.review import Page, Review
 
 SEGMENTS, INSTRUMENT = "Segments", "Instrument"
-_LARGEST_ERROR_PERCENT = 50
+_LARGEST_ERROR_PERCENT = 40
 
 
 class Viewer:
@@ -24,7 +25,9 @@ class Viewer:
         self.review, self.page = review, page
         self.board = Board()
         self.isOpen = True
-        self._shape, self._aspect = (256, 256), 1.0
+        self._shape, self.pixelAspect = (1, 1), 1.0
+        self.area = (0, 0, 1, 1)
+        """The left, top, right and bottom edge of all that the lens has filled in frames of the present size."""
         self._observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self._release())
         self.show(page)
 
@@ -50,7 +53,7 @@ class Viewer:
         """Whatever a page lacks is drawn empty, so that nothing of the frame before stays on it."""
         self.page, kind = page, self.review.kind
         if page.frame:
-            self._shape, self._aspect = page.frame.rgb.shape[:2], page.frame.lens.pixel_aspect
+            self._measure(page.frame.lens)
         self._drawColour(FRAME, _("Frame"), page.frame.rgb if page.frame else None)
         if kind == "translation":
             self._drawColour(RESULT, _("Translation"), page.prediction)
@@ -68,24 +71,30 @@ class Viewer:
             errors = self._drawValues(ERROR, _("Error (%)"), page.errorMap, (0, _LARGEST_ERROR_PERCENT), "%.0f")
             errors.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeYellow")
 
+    def _measure(self, lens: "LensArea") -> None:
+        left, top, width, height = lens.box
+        area = left, top, left + width, top + height
+        old = self.area if lens.mask.shape == self._shape else area
+        self.area = min(area[0], old[0]), min(area[1], old[1]), max(area[2], old[2]), max(area[3], old[3])
+        self._shape, self.pixelAspect = lens.mask.shape, lens.pixel_aspect
+
     def mask(self) -> np.ndarray:
         """The segment as it now is, in the frame's pixels."""
         return slicer.util.arrayFromSegmentBinaryLabelmap(self.board[SEGMENTS], INSTRUMENT, self.board[FRAME])[0] > 0
 
     def _drawColour(self, role: str, name: str, rgb: np.ndarray | None) -> None:
-        self.board.drawColour(role, name, np.zeros((*self._shape, 3), np.uint8) if rgb is None else rgb, self._aspect)
+        self.board.drawColour(
+            role, name, np.zeros((*self._shape, 3), np.uint8) if rgb is None else rgb, self.pixelAspect
+        )
 
     def _drawValues(self, role: str, title: str, values: np.ndarray | None, ends: Any, digits: str) -> Any:
         def make() -> Any:
             volume = pictures.addDepthPicture(title, *ends)
-            legend = pictures.addLegend(volume, title, digits)
-            legend.SetOrientation(legend.Horizontal)
-            legend.SetSize(0.8, 0.1 if not self.review.hasTruth else 0.18)
-            legend.SetPosition(0.5, 0.01)
+            pictures.addLegend(volume, title, digits)
             return volume
 
         values = np.zeros(self._shape, np.float32) if values is None else values
-        volume = self.board.draw(role, values, self._aspect, make)
+        volume = self.board.draw(role, values, self.pixelAspect, make)
         volume.GetDisplayNode().SetWindowLevelMinMax(*ends)
         return volume
 
@@ -96,7 +105,7 @@ class Viewer:
         segmentation.SetReferenceImageGeometryParameterFromVolumeNode(self.board[FRAME])
         values = (np.zeros(self._shape, bool) if mask is None else mask).astype(np.uint8)[np.newaxis]
         colour = tuple(part / 255 for part in MASK_COLOUR)
-        setSegment(segmentation, INSTRUMENT, _("Instrument"), colour, Voxels(values, pixelToRas(self._aspect)))
+        setSegment(segmentation, INSTRUMENT, _("Instrument"), colour, Voxels(values, pixelToRas(self.pixelAspect)))
 
 
 def _addSegmentation() -> Any:

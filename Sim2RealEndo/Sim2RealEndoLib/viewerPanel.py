@@ -11,7 +11,6 @@ from Sim2RealEndoCommon.forms import toolTip
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.tasks import Task
 from Sim2RealEndoCommon.widget import standardIcon
-from Sim2RealEndoLib import layouts
 from Sim2RealEndoLib.depthPanel import DepthPanel
 from Sim2RealEndoLib.maskPanel import MaskPanel
 from Sim2RealEndoLib.panel import Panel
@@ -41,14 +40,16 @@ class ViewerPanel(Panel):
         self.frameBox.connect("valueChanged(int)", lambda index: None if host.refreshing else self.goTo(index))
         self.transport = row(self.playButton, self.slider, self.frameBox)
         self.caption = textLabel()
-        for widget in (self.transport, self.caption, self.status.widget):
-            self.layout.addRow(widget)
+        self.stack(self.transport, self.caption, self.status.widget)
         self.options = host.form(self.logic.panelSettings)
         self.options.addRows(self.layout, ["opacity"])
         self.depth, self.masks, self.truth = DepthPanel(host), MaskPanel(host), TruthPanel(host, self.goTo)
         self.surfaces = ReconstructionPanel(host)
-        for part in (self.depth, self.masks, self.truth, self.surfaces):
-            self.layout.addRow(part.widget)
+        self.stack(*(part.widget for part in (self.depth, self.masks, self.truth, self.surfaces)))
+
+    @property
+    def isPlaying(self) -> bool:
+        return self.timer.isActive()
 
     @property
     def isReading(self) -> bool:
@@ -61,7 +62,6 @@ class ViewerPanel(Panel):
             self._shown = viewer
             self.pause()
             self.status.say("")
-            self.host.showReview()
         for part in (self.depth, self.masks, self.truth, self.surfaces):
             part.refresh(viewer)
         if viewer is None:
@@ -77,8 +77,6 @@ class ViewerPanel(Panel):
             self.pause()
         self.transport.enabled = self.truth.widget.enabled = not self.masks.isCorrecting
         self.options.setRowVisible("opacity", review.kind != "translation")
-        self.host.screen.show(layouts.reviewLayers(viewer))
-        layouts.setOpacity(viewer, self.logic.panelSettings["opacity"])
 
     def _describe(self, viewer: Viewer) -> str:
         frames, index = viewer.review.frames, viewer.page.index
@@ -109,7 +107,7 @@ class ViewerPanel(Panel):
             self.host.update()
 
     def onPlay(self) -> None:
-        if self.timer.active:
+        if self.isPlaying:
             self.pause()
         else:
             self._playingFrom = time.monotonic(), self.slider.value if self.slider.value < self.slider.maximum else 0

@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from sim2real_endo.storage import read_json
 from Sim2RealEndoCommon.widget import ModuleWidget
 from Sim2RealEndoLib import layouts
+from Sim2RealEndoLib.board import PREVIEW
 from Sim2RealEndoLib.logic import Sim2RealEndoLogic
 from Sim2RealEndoLib.panel import Panel
 from Sim2RealEndoLib.reviewPanel import ReviewPanel
@@ -25,14 +26,16 @@ class Sim2RealEndoWidget(ModuleWidget):
     def build(self) -> None:
         layouts.registerLayouts()  # Start-up is long past if the extension was added to a running Slicer.
         self.screen = layouts.Screen(self.update)
-        self._layoutBefore: int | None = None
+        self._onScreen: Any = None
         self.review, self.train, self.setUp = ReviewPanel(self), TrainPanel(self), SetupPanel(self)
         self._panels = (self.review, self.train, self.setUp)
-        self.tabs = qt.QTabWidget()
-        for panel, title in zip(self._panels, (_("Review"), _("Train"), _("Set-up")), strict=True):
-            self.tabs.addTab(panel.widget, title)
-        self.tabs.connect("currentChanged(int)", lambda: self.update())
+        # Not a QTabWidget, whose pages are all as tall as the tallest.
+        self.tabs = qt.QTabBar()
         self.layout.addWidget(self.tabs)
+        for panel, title in zip(self._panels, (_("Review"), _("Train"), _("Set-up")), strict=True):
+            self.tabs.addTab(title)
+            self.layout.addWidget(panel.widget)
+        self.tabs.connect("currentChanged(int)", self.guarded(self._onTabChanged))
         self.layout.addWidget(self.status.widget)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._onNodeAdded)
 
@@ -43,13 +46,22 @@ class Sim2RealEndoWidget(ModuleWidget):
         self.review.viewer.masks.putDownBrush()
 
     def enter(self) -> None:
-        self.showReview()
+        self._onScreen = None
         self.update()
 
     def exit(self) -> None:
         self.review.viewer.pause()
         self.review.viewer.masks.useBrush("")
         self.closeCrops()
+        self.train.jobs.board.clear()
+        if self._onScreen is not self.logic.viewer and self._onScreen is not None:
+            self.screen.giveBack()  # Nothing is left to see in these views.
+        self._onScreen = None
+
+    def _onTabChanged(self) -> None:
+        self.review.viewer.pause()
+        self.closeCrops()
+        self.update()
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def _onNodeAdded(self, _scene: Any, _event: str, node: Any) -> None:
@@ -59,28 +71,36 @@ class Sim2RealEndoWidget(ModuleWidget):
     def refresh(self) -> None:
         current = self._panels[self.tabs.currentIndex]
         for panel in self._panels:
-            # Or the tabs are all as tall as the tallest.
-            height = qt.QSizePolicy.Preferred if panel is current else qt.QSizePolicy.Ignored
-            panel.widget.setSizePolicy(qt.QSizePolicy.Preferred, height)
+            panel.widget.visible = panel is current
             if panel in (current, self.review):
                 self.guarded(panel.refresh, panel.status)()
+        if self.parent.isEntered and slicer.app.layoutManager():
+            self.guarded(lambda: self._fillViews(current))()
+
+    def _fillViews(self, current: Panel) -> None:
+        """The layout changes only when its subject does, so the user may choose another meanwhile."""
+        check, viewer = self.review.crop.check or self.train.crop.check, self.logic.viewer
+        preview = self.train.jobs.preview() if current is self.train and not check else None
+        subject, before = check or preview or viewer, self._onScreen
+        self._onScreen = subject
+        if check:
+            layout, contents = layouts.CROP_LAYOUT, layouts.cropContents(check)
+        elif preview:
+            layout, contents = layouts.PREVIEW_LAYOUT, {PREVIEW: layouts.Content(preview)}
+        elif viewer:
+            layout, contents = layouts.reviewLayout(viewer), layouts.reviewContents(viewer)
+        else:
+            if before is not None:
+                self.screen.giveBack()
+            return
+        if subject is not before:
+            self.screen.take(layout)
+        self.screen.show(contents)
+        if viewer:
+            layouts.setOpacity(viewer, self.logic.panelSettings["opacity"])
 
     def showTab(self, panel: Panel) -> None:
-        self.tabs.setCurrentWidget(panel.widget)
-
-    def showReview(self) -> None:
-        """Give the views to the open review, unless the user is at work in another module."""
-        if self.logic.viewer and self.parent.isEntered and not (self.review.crop.check or self.train.crop.check):
-            self.screen.take(layouts.reviewLayout(self.logic.viewer))
-
-    def borrowViews(self, layoutId: int) -> None:
-        self._layoutBefore = slicer.app.layoutManager().layout
-        self.screen.take(layoutId)
-
-    def restoreViews(self) -> None:
-        if self._layoutBefore is not None and slicer.app.layoutManager():
-            self.screen.take(self._layoutBefore)
-        self.showReview()
+        self.tabs.currentIndex = self._panels.index(panel)
 
     def closeCrops(self) -> None:
         self.review.crop.close()

@@ -11,6 +11,7 @@ from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.datasets.writer import DatasetWriter
 from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon.pictures import PICTURE_PLANE_MM
+from Sim2RealEndoCommon.preferences import RESULTS_FOLDER
 from Sim2RealEndoLib import preferences
 
 SIDE = 96
@@ -19,7 +20,7 @@ TINY = {"preset": "quick", "encoder": "small", "size": 64}
 
 
 def start_afresh(folder):
-    preferences.RESULTS_FOLDER.set(folder / "results")
+    RESULTS_FOLDER.set(folder / "results")
     preferences.RUNS.set("[]")
 
 

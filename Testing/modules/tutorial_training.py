@@ -1,11 +1,11 @@
 """The steps of docs/tutorial-training.md, as screenshots.py runs them inside Slicer. Every frame is simulated."""
 
 import contextlib
+import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-import slicer
 from driving import press, screenshot, wait_until
 from reviewing import drag, fresh_panel, settle, write_video
 
@@ -35,6 +35,12 @@ def make_frames():
         write_video(Path(video), (as_recorded(frame.rgb) for frame in open_frames(dataset).stream()))
 
 
+def photograph(path):
+    soon = time.monotonic() + 0.5
+    wait_until(lambda: time.monotonic() > soon)  # Nested layouts settle over several turns.
+    screenshot(path)
+
+
 def finish(panel, button):
     press(button)
     settle(panel)
@@ -46,7 +52,7 @@ def train(panel, dataset, picture=None):
     finish(panel, panel.train.startButton)
     if picture:
         wait_until(lambda: panel.train.jobs.run.status.step and panel.train.jobs.run.status.step > 0.7 * BRIEF["steps"])
-        screenshot(picture)
+        photograph(picture)
     wait_until(lambda: not panel.train.jobs.run.status.active, 1800)
     press(panel.train.jobs.nextButton)
 
@@ -66,20 +72,19 @@ def follow(resources, folder):
         train(panel, "tool-frames")
         review(panel, "laparoscopy.mp4")
         press(viewer.masks.correctButton)
-        screenshot(pictures / "correct.jpg")
+        photograph(pictures / "correct.jpg")
         press(viewer.masks.discardButton)
 
-        review(panel, "colonoscopy.mp4")
-        finish(panel, panel.review.crop.showButton)
-        screenshot(pictures / "crop.jpg")
-        press(panel.review.crop.doneButton)
         panel.logic.closeReview()
-        slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
 
         train(panel, "colon-frames", pictures / "train.jpg")
+        panel.logic.predictSettings.update(input="colonoscopy.mp4")
+        finish(panel, panel.review.crop.showButton)
+        photograph(pictures / "crop.jpg")
+        press(panel.review.crop.doneButton)
         review(panel, "test-frames")
         finish(panel, viewer.truth.worstButton)
-        screenshot(pictures / "truth.jpg")
+        photograph(pictures / "truth.jpg")
         review(panel, "colonoscopy.mp4")
         viewer.goTo(12)
         settle(panel)
@@ -88,4 +93,4 @@ def follow(resources, folder):
         press(viewer.depth.lineButton)
         for end in ((200, 200), (450, 200)):
             drag(RESULT, end)
-        screenshot(pictures / "review.jpg")
+        photograph(pictures / "review.jpg")

@@ -2,15 +2,15 @@
 
 import numpy as np
 import slicer
-from driving import open_module, press, wait_until
-from reviewing import TINY, add_sequence, colour_at, settle, start_afresh
+from driving import open_module, pixels, press, slice_view, wait_until
+from reviewing import TINY, add_sequence, colour_at, settle, start_afresh, write_predictions
 from scipy.ndimage import distance_transform_edt
 from tutorial import finish
 
 from sim2real_endo.datasets.pictures import MASK_COLOUR, colour_depth
 from sim2real_endo.datasets.predictions_reader import open_predictions
 from sim2real_endo.datasets.sources import open_frames
-from Sim2RealEndoLib.board import FRAME, RESULT
+from Sim2RealEndoLib.board import FRAME, PREVIEW, RESULT
 
 
 def export_and_go_on(scope, **options):
@@ -27,7 +27,7 @@ def train_and_go_on(panel, steps):
     assert jobs.run.status.active, "it trains in the background"
     wait_until(lambda: not jobs.run.status.active)
     assert jobs.table.item(0, 2).text() == "Finished", jobs.story.label.text
-    assert len(jobs.chart.curves) == 2 and not jobs.preview.pixmap.isNull()
+    assert len(jobs.chart.curves) == 2 and pixels(slice_view(PREVIEW)).std() > 10
     finish(jobs.nextButton, jobs.status)
 
 
@@ -69,7 +69,11 @@ def test_from_a_ct_to_depth_and_masks_over_video(tmp_path, chain_data):
     export_and_go_on(scope, frames=40, out=tmp_path / "tool frames", scene="laparoscopy")
     assert train.taskBox.currentText == "Instruments"
     train.options.fields["real"].paths[0].edit.currentPath = str(chain_data["laparoscopy"])
+    blank = write_predictions(tmp_path / "blank", tmp_path / "tool frames", "mask", lambda _index: np.zeros((8, 8)))
+    panel.logic.openReview(blank)
+    panel.logic.addCorrection(panel.logic.viewer.page.frame.mask)
     train_and_go_on(panel, 40)
+    assert "labeled" in panel.logic.job(train.jobs.run.folder).history(), "it learnt from the corrected mask"
     pictures = [frame.rgb for frame in open_frames(tmp_path / "tool frames").stream(range(8))]
     review.sequenceSelector.setCurrentNode(add_sequence(pictures))
     finish(review.runButton, review.status)

@@ -14,6 +14,7 @@ from reviewing import (
     colour_at,
     drag,
     fresh_panel,
+    on_screen,
     rod,
     settle,
     slope,
@@ -25,6 +26,7 @@ from reviewing import (
 from vtk.util.numpy_support import vtk_to_numpy
 
 from sim2real_endo.datasets.images import write_image
+from sim2real_endo.datasets.pictures import DEPTH_COLOURS
 from sim2real_endo.datasets.sources import open_frames
 from Sim2RealEndoLib import corrections
 from Sim2RealEndoLib.board import CROP, ERROR, FRAME, RESULT, SEEN, TRUTH
@@ -56,9 +58,9 @@ def scrub(panel, *indices):
     settle(panel)
 
 
-def turbo(share):
-    """From near, which is red, to far."""
-    return cv2.applyColorMap(np.uint8([[round(255 * (1 - share))]]), cv2.COLORMAP_TURBO)[0, 0, ::-1]
+def colour_of(share):
+    """As in the engine's own pictures, from near to far."""
+    return DEPTH_COLOURS[round(255 * share)]
 
 
 def test_depth_lies_over_its_own_frame_with_a_legend(tmp_path):
@@ -76,10 +78,10 @@ def test_depth_lies_over_its_own_frame_with_a_legend(tmp_path):
     for opacity in (0, 0.5, 1):
         viewer.options.fields["opacity"].widget.value = opacity
         for column in (15, 55):
-            colour = turbo((predictions.read(17)[60, column] - nearest) / (farthest - nearest))
+            colour = colour_of((predictions.read(17)[60, column] - nearest) / (farthest - nearest))
             assert near(colour_at(RESULT, column, 60), opacity * colour + (1 - opacity) * tissue(17)[60, column])
-    below = pixels(slice_view(RESULT))[-len(shown) // 8 :].reshape(-1, 3)
-    assert all(np.abs(below - turbo(share)).max(axis=1).min() < 25 for share in (0.1, 0.5, 0.9)), "the legend"
+    below = pixels(slice_view(RESULT))[len(shown) - on_screen(RESULT, 0, SIDE)[1] :].reshape(-1, 3)
+    assert all(np.abs(below - colour_of(share)).max(axis=1).min() < 25 for share in (0.1, 0.5, 0.9)), "the legend"
     assert "relative" in viewer.depth.note.text and not viewer.truth.widget.visible
 
 
@@ -87,7 +89,7 @@ def test_playing_runs_to_the_last_frame_and_stops(tmp_path):
     panel = fresh_panel(tmp_path)
     viewer = open_folder(panel, video_with(tmp_path, "depth", slope))
     press(viewer.playButton)
-    wait_until(lambda: not viewer.timer.active and not viewer.isReading)
+    wait_until(lambda: not viewer.isPlaying and not viewer.isReading)
     assert panel.logic.viewer.page.index == 29 and near(colour_at(FRAME, 60, 60), tissue(29)[60, 60], 3)
 
 
@@ -134,7 +136,7 @@ def test_errors_lead_to_the_worst_frames(tmp_path):
         press(button)
         settle(panel)
         assert panel.logic.viewer.page.index == index and truth.label.text.startswith(f"This frame: {text}")
-    assert near(colour_at(ERROR, 30, 40), (0, 0, 0)) and near(colour_at(ERROR, 74, 40), (102, 102, 0))
+    assert near(colour_at(ERROR, 30, 40), (0, 0, 0)) and near(colour_at(ERROR, 74, 40), (128, 128, 0))
     assert near(colour_at(TRUTH, 30, 40), colour_at(RESULT, 30, 40), 3), "where it is right, the colours agree"
     assert not near(colour_at(TRUTH, 74, 40), colour_at(RESULT, 74, 40))
 
@@ -226,6 +228,11 @@ def test_a_review_survives_saving_the_scene_and_moving_the_video(tmp_path):
 def test_deleted_nodes_and_a_closed_scene_do_no_harm(tmp_path):
     panel = fresh_panel(tmp_path)
     viewer = open_folder(panel, video_with(tmp_path, "mask", rod))
+    assert slicer.util.saveScene(str(tmp_path / "scene.mrb"), {})
+    slicer.mrmlScene.Clear(0)
+    slicer.util.loadScene(tmp_path / "scene.mrb", {})
+    settle(panel)
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
     press(viewer.masks.correctButton)
     for role in (SEGMENTS, FRAME):
         slicer.mrmlScene.RemoveNode(panel.logic.viewer.board[role])
@@ -235,7 +242,7 @@ def test_deleted_nodes_and_a_closed_scene_do_no_harm(tmp_path):
     viewer.slider.value = 20
     slicer.mrmlScene.Clear(0)
     settle(panel)
-    assert not viewer.timer.active and not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
+    assert not viewer.isPlaying and not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
 
 
 def test_a_damaged_prediction_is_named_and_nothing_stale_is_shown(tmp_path):
@@ -259,6 +266,11 @@ def test_the_panel_shows_what_the_console_opens_but_leaves_other_modules_their_v
     assert slice_view("Red").visible
     open_module("Sim2RealEndo")
     assert panel.review.viewer.slider.value == 11 and near(colour_at(FRAME, 60, 60), tissue(11)[60, 60], 3)
+    logic.openReview(write_predictions(tmp_path / "masks", tmp_path / "clip.mkv", "mask", rod))
+    settle(panel)
+    assert panel.review.viewer.masks.widget.visible and len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == 1
+    logic.closeReview()
+    assert slice_view("Red").visible
 
 
 def screen_with_lens(index):
@@ -279,7 +291,8 @@ def test_the_crop_is_shown_and_can_be_dragged(tmp_path):
     assert near(crop.check.lens.box, (80, 20, 120, 120), 3) and settings["crop"] is None
     assert near(colour_at(CROP, 120, 60), (170, 90, 70), 12) and near(colour_at(CROP, 220, 80), (25, 25, 70), 12)
     assert near(colour_at(SEEN, 30, 30), (170, 90, 70), 12)
-    assert pixels(slice_view(CROP))[..., 0].max() < 200 or not near(colour_at(CROP, 8, 75), (255, 255, 255), 100)
+    beside = slicer.util.arrayFromVolume(crop.check.board[CROP])[0, :, :60]
+    assert np.abs(np.diff(beside.astype(int), axis=1)).max() < 15, "the name cannot be read"
 
     left, top, width, height = crop.check.lens.box
     drag(CROP, (left + width - 0.5, top + height / 2), (180, 80), (159.5, 80))

@@ -9,12 +9,14 @@ from unittest import mock
 import qt
 import slicer
 from driving import press, wait_until
-from reviewing import TINY, add_sequence, fresh_panel, settle, tissue, write_dataset
+from reviewing import TINY, add_sequence, fresh_panel, settle, slope, tissue, write_dataset, write_predictions
 
+from sim2real_endo.consent import require_consent
 from sim2real_endo.jobs.job import Job
+from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.requirements import REQUIREMENTS, Requirement
 from Sim2RealEndoCommon import installer
-from Sim2RealEndoLib import preferences, setupLogic
+from Sim2RealEndoLib import preferences, reviewLogic, setupLogic
 
 
 def state(jobs, row=0):
@@ -82,6 +84,39 @@ def test_nothing_is_downloaded_until_the_user_agrees(tmp_path):
         press(jobs.resumeButton)
         wait_until(lambda: jobs.story.error)
     assert "could not be downloaded" in jobs.story.error and '"Weights folder"' in jobs.story.error
+
+
+def test_predicting_and_gathering_ask_before_they_download(tmp_path):
+    panel, allowed = fresh_panel(tmp_path), []
+
+    def worker(options, _interpreter, allowDownloads):
+        allowed.append(allowDownloads)
+        with mock.patch.dict(os.environ, SIM2REAL_ENDO_YES="1" * allowDownloads):
+            require_consent("the weights")
+        yield from ()
+        if isinstance(options, PredictOptions):
+            write_predictions(options.out, options.input, "depth", slope)
+        return {"summary": f"Wrote {options.out.name}."}
+
+    review, setup = panel.review, panel.setUp
+    panel.logic.predictSettings.update(input=write_dataset(tmp_path / "dataset", 2))
+    with mock.patch.object(reviewLogic, "runJob", worker):
+        press(review.runButton)
+        assert review.status.label.text == "This needs to download the weights. Nothing of yours is sent."
+        press(review.consentButton)
+        settle(panel)
+    assert allowed == [False, True] and review.viewer.widget.visible and not review.consentButton.visible
+
+    panel.showTab(setup)
+    with (
+        mock.patch.object(setupLogic, "runJob", worker),
+        mock.patch.object(qt.QFileDialog, "getExistingDirectory", return_value=str(tmp_path / "stick")),
+        mock.patch.object(slicer.util, "confirmOkCancelDisplay", side_effect=[False, True]),
+    ):
+        for count in (2, 3):
+            press(setup.gatherButton)
+            assert len(allowed) == count
+    assert setup.status.label.text == "Wrote stick."
 
 
 def test_a_sequence_that_is_no_video_or_goes_away_is_refused(tmp_path):
