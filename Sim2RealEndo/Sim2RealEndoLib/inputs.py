@@ -7,9 +7,11 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from sim2real_endo.errors import UserError
+from sim2real_endo.options.base import settings_of
+from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon.settings import Settings
 from Sim2RealEndoCommon.tasks import Steps
-from Sim2RealEndoLib.sequences import writeSequence
+from Sim2RealEndoLib.sequences import keepSequence
 
 
 def isNode(value: Any) -> bool:
@@ -34,8 +36,13 @@ class RealFrames:
     def paths(self, overrides: dict[str, Any]) -> Steps[list[Path]]:
         paths = []
         for part in self.chosen(overrides):
-            paths.append((yield from writeSequence(part)) if isNode(part) else existing(part))
+            paths.append((yield from keepSequence(part, self.reading(overrides))) if isNode(part) else existing(part))
         return paths
+
+    def reading(self, overrides: dict[str, Any]) -> FrameOptions:
+        names = (setting.name for setting in settings_of(FrameOptions))
+        values = {name: overrides.get(name, self.settings[name]) for name in names}
+        return FrameOptions.from_dict(values | {"crop": self.crop(overrides)})
 
     def crop(self, overrides: dict[str, Any]) -> Any:
         """A stored crop was drawn on the stored frames, and means nothing on others."""

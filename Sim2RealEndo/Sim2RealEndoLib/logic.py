@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from slicer.i18n import tr as _
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.tasks import Steps, inThread
-from Sim2RealEndoLib.inputs import RealFrames
+from Sim2RealEndoCommon.workers import scratchFolder
+from Sim2RealEndoLib.inputs import RealFrames, existing, isNode
 from Sim2RealEndoLib.reconstructionLogic import ReconstructionLogic
+from Sim2RealEndoLib.sequences import copySequence
 from Sim2RealEndoLib.setupLogic import SetupLogic
 from Sim2RealEndoLib.trainingLogic import TrainingLogic
 
@@ -37,16 +38,19 @@ class Sim2RealEndoLogic(SetupLogic, TrainingLogic, ReconstructionLogic):
 
 def _checkCrop(frames: RealFrames) -> Steps["CropCheck"]:
     requirePackages()
-    values = {setting.name: frames.settings[setting.name] for setting in settings_of(FrameOptions)}
-    options = FrameOptions.from_dict(values | {"crop": None})
-    paths = yield from frames.paths({})
-    if not paths:
+    options, paths = frames.reading({"crop": None}), []
+    if not frames.chosen({}):
         raise UserError(_("Choose a video, a folder of frames or a sequence first."))
+    with scratchFolder() as scratch:
+        for part in frames.chosen({}):
+            paths.append((yield from copySequence(part, scratch)) if isNode(part) else existing(part))
+        examples = yield from inThread(_("Looking for the lens area"), _readExamples, paths, options)
+    from Sim2RealEndoLib.crop import CropCheck
 
-    def load(paths: list[Path]) -> Any:
-        from Sim2RealEndoLib import crop  # OpenCV and PyAV may not be installed when the module loads.
+    return CropCheck(frames.settings, examples)
 
-        return crop.CropCheck, crop.readExamples(paths, options)
 
-    checkType, examples = yield from inThread(_("Looking for the lens area"), load, paths)
-    return checkType(frames.settings, examples)
+def _readExamples(paths: list[Path], options: FrameOptions) -> Any:
+    from Sim2RealEndoLib.crop import readExamples  # OpenCV and PyAV may not be installed when the module loads.
+
+    return readExamples(paths, options)

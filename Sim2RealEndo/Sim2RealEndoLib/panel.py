@@ -72,7 +72,7 @@ class Panel:
     def addSequenceRow(self, role: str) -> tuple[Any, Any]:
         """A label and a selector, to be shown while the scene has a sequence."""
         label = qt.QLabel(_("Sequence:"))
-        help = _("Video that is loaded in Slicer. Its frames are copied to the results folder for the model to read.")
+        help = _("Video that is loaded in Slicer. A cropped copy goes to the results folder for the model to read.")
         selector = self.host.nodeSelector(role, ["vtkMRMLSequenceNode"], help, _("None"))
         self.layout.addRow(label, selector)
         return label, selector

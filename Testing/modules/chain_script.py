@@ -26,7 +26,7 @@ def main(ct, colonoscopy, video, laparoscopy):
     scope.exportDataset(out="frames", frames=24, size=64, path="scattered")
     look = logic.train(task="translation", sim=["frames"], real=[colonoscopy], out="look", steps=2, **TINY)
     translated = logic.translate(look["model"], "frames", out="translated")
-    depth = logic.train(task="depth", sim=translated, out="depth", steps=4, **TINY)
+    depth = logic.followRun(logic.startTraining(task="depth", sim=translated, out="depth", steps=4, **TINY))
     review = logic.predict(model=depth["model"], input=video, out="depth-predictions")
     logic.showFrame(len(review) - 1)
     shown = {name: slicer.util.arrayFromVolume(logic.viewer.board[name])[0].copy() for name in (FRAME, RESULT)}

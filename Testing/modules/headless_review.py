@@ -1,20 +1,33 @@
 """The Sim2RealEndo module's logic, with no main window."""
 
 import unittest
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import slicer
-from reviewing import SIDE, WHOLE, add_sequence, rod, slope, start_afresh, tissue, write_predictions, write_video
+from reviewing import (
+    SIDE,
+    WHOLE,
+    add_sequence,
+    rod,
+    screen_with_lens,
+    slope,
+    start_afresh,
+    tissue,
+    write_predictions,
+    write_video,
+)
 
 from sim2real_endo.datasets.images import write_image
 from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.errors import Stopped, UserError
+from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon.tasks import Task
 from Sim2RealEndoLib import corrections, reviewLogic
 from Sim2RealEndoLib.board import FRAME
 from Sim2RealEndoLib.logic import Sim2RealEndoLogic
-from Sim2RealEndoLib.sequences import writeSequence
+from Sim2RealEndoLib.sequences import keepSequence
 
 raises = unittest.TestCase().assertRaisesRegex
 
@@ -68,13 +81,27 @@ def test_frames_of_several_sizes_and_one_without_truth_are_reviewed(tmp_path):
     assert corrections.count() == 1 and not logic.viewer.mask().any()
 
 
+def kept(pictures, kind="vtkMRMLVectorVolumeNode", options=WHOLE):
+    folder = Task(keepSequence(add_sequence(pictures, kind), options)).wait()
+    return folder, np.array([frame.rgb for frame in open_frames(folder, WHOLE).stream()])
+
+
 def test_a_sequence_is_copied_exactly_and_once(tmp_path):
     start_afresh(tmp_path)
-    pictures = [tissue(index) for index in range(12)]
-    folder = Task(writeSequence(add_sequence(pictures))).wait()
-    assert np.array_equal([frame.rgb for frame in open_frames(folder, WHOLE).stream()], pictures)
-    assert Task(writeSequence(add_sequence(pictures))).wait() == folder
-    assert Task(writeSequence(add_sequence(pictures[::-1]))).wait() != folder
+    pictures = np.array([tissue(index)[:70] for index in range(20)])
+    folder, copies = kept(pictures)
+    assert np.array_equal(copies, pictures)
+    assert kept(pictures, "vtkMRMLStreamingVolumeNode")[0] == folder != kept(pictures[::-1])[0]
+    assert np.array_equal(kept(pictures[..., 0], "vtkMRMLScalarVolumeNode")[1][..., 1], pictures[..., 0])
+
+
+def test_the_name_beside_a_sequences_picture_is_not_kept(tmp_path):
+    start_afresh(tmp_path)
+    screens = np.array([screen_with_lens(index) for index in range(3)])
+    copies = kept(screens, options=FrameOptions())[1]
+    assert screens[:, :, :70].any() and not copies[:, :, :70].any()
+    assert np.array_equal(copies[:, 30:130, 90:190], screens[:, 30:130, 90:190])
+    assert not list(Path(slicer.app.temporaryPath).glob("Sim2RealEndo-*/*.png"))
 
 
 def test_a_cancelled_prediction_goes_on_in_its_folder_and_a_finished_one_is_kept(tmp_path):

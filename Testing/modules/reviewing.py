@@ -1,10 +1,12 @@
 """Videos and predictions with known content, and the mouse, for the tests of the Sim2RealEndo module."""
 
 import av
+import cv2
 import numpy as np
 import slicer
 import vtk
 from driving import open_module, pixels, slice_view, wait_until
+from vtk.util.numpy_support import numpy_to_vtk
 
 from sim2real_endo.datasets.predictions import PredictionsWriter
 from sim2real_endo.datasets.sources import open_frames
@@ -59,6 +61,13 @@ def rod(index):
     return mask
 
 
+def screen_with_lens(index):
+    """240 x 160, with the picture at 80 20 120 120 and a line of text beside it."""
+    screen = np.zeros((160, 240, 3), np.uint8)
+    screen[20:140, 80:200] = np.random.default_rng(index).normal((170, 90, 70), 3, (120, 120, 3))
+    return cv2.putText(screen, "DOE", (6, 80), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1)
+
+
 def write_video(path, pictures):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=25, options={"g": "12", "qmax": "2"})
@@ -89,11 +98,13 @@ def write_predictions(folder, source, kind, predict, **details):
     return folder
 
 
-def add_sequence(pictures):
+def add_sequence(pictures, kind="vtkMRMLVectorVolumeNode"):
     sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", "Recording")
     for number, picture in enumerate(pictures):
-        volume = slicer.vtkMRMLVectorVolumeNode()
-        slicer.util.updateVolumeFromArray(volume, picture[np.newaxis])
+        volume, image = getattr(slicer, kind)(), vtk.vtkImageData()
+        image.SetDimensions(*picture.shape[1::-1], 1)
+        image.GetPointData().SetScalars(numpy_to_vtk(picture.reshape(image.GetNumberOfPoints(), -1), deep=True))
+        volume.SetAndObserveImageData(image)
         sequence.SetDataNodeAtValue(volume, str(number / 25))
     return sequence
 

@@ -1,6 +1,6 @@
 """What benchmarks/slicer_review.py runs inside Slicer."""
 
-import resource
+import re
 import time
 from pathlib import Path
 
@@ -13,7 +13,9 @@ from sim2real_endo.datasets.sources import open_frames
 
 
 def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """On Linux. getrusage would count the process that started Slicer."""
+    status = Path("/proc/self/status")
+    return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) / 1024 if status.exists() else np.nan
 
 
 def watched(name, act, wait):

@@ -3,7 +3,6 @@
 import shutil
 from unittest import mock
 
-import cv2
 import numpy as np
 import qt
 import slicer
@@ -16,6 +15,7 @@ from reviewing import (
     fresh_panel,
     on_screen,
     rod,
+    screen_with_lens,
     settle,
     slope,
     tissue,
@@ -271,13 +271,6 @@ def test_the_panel_shows_what_the_console_opens_but_leaves_other_modules_their_v
     assert panel.review.viewer.masks.widget.visible and len(slicer.util.getNodesByClass("vtkMRMLVolumeNode")) == 1
     logic.closeReview()
     assert slice_view("Red").visible
-
-
-def screen_with_lens(index):
-    """240 x 160, with the picture at 80 20 120 120 and a line of text beside it."""
-    screen = np.zeros((160, 240, 3), np.uint8)
-    screen[20:140, 80:200] = np.random.default_rng(index).normal((170, 90, 70), 3, (120, 120, 3))
-    return cv2.putText(screen, "DOE", (6, 80), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1)
 
 
 def test_the_crop_is_shown_and_can_be_dragged(tmp_path):
