@@ -21,7 +21,7 @@ sys.path.extend(str(Path(__file__).resolve().parents[2] / folder) for folder in 
 import cv2
 import numpy as np
 import torch
-from torch import nn
+from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
 from engine.learning.toy_data import write_dataset, write_real_frames
@@ -31,6 +31,7 @@ from sim2real_endo.learning.data.sources import open_sources
 from sim2real_endo.learning.data.views import prepare_views
 from sim2real_endo.learning.device import Device, probe_device
 from sim2real_endo.learning.networks.layers import DoublingConvolution, InstanceNorm
+from sim2real_endo.learning.networks.residual_unet import Block, JoiningBlock
 from sim2real_endo.learning.start import prepare_start
 from sim2real_endo.learning.stepper import Stepper, compiling_pays, seed_randomness
 from sim2real_endo.learning.tasks.choose import build_task
@@ -64,18 +65,18 @@ class PlainFrames(Dataset):
         return item if self.task == "depth" else {**item, "real": pixels(self.real[index % len(self.real)])}
 
 
-def use_stock_layers(module):
-    for name, child in module.named_children():
-        if isinstance(child, DoublingConvolution):
-            convolution = nn.Conv2d(child.in_channels, child.out_channels, 4, padding="same")
-            convolution.weight, convolution.bias = child.weight, child.bias
-            setattr(module, name, nn.Sequential(nn.Upsample(scale_factor=2, mode="bilinear"), convolution))
-        else:
-            use_stock_layers(child)
-    if isinstance(module, nn.Sequential) and isinstance(module[-1], InstanceNorm):
-        module[-1] = nn.InstanceNorm2d(
-            module[0][-1].out_channels if isinstance(module[0], nn.Sequential) else module[0].out_channels
-        )
+def use_stock_layers(network):
+    for module in list(network.modules()):
+        if isinstance(module, DoublingConvolution):
+            module.forward = lambda maps, layer=module: F.conv2d(
+                F.interpolate(maps, scale_factor=2, mode="bilinear"), layer.weight, layer.bias, padding=2
+            )[..., 1:, 1:]
+        elif isinstance(module, JoiningBlock):
+            module.forward = lambda coarse, skip, block=module: Block.forward(
+                block, torch.cat([F.interpolate(coarse, scale_factor=2), skip], dim=1)
+            )
+        elif isinstance(module, InstanceNorm):
+            module.forward = F.instance_norm
 
 
 def plain_loop(task, folder):

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from sim2real_endo.errors import ConsentNeeded, UserError
 from sim2real_endo.learning.networks.build import NetworkSpec, build_network, load_published_encoder
 from sim2real_endo.learning.networks.layers import DoublingConvolution, InstanceNorm
+from sim2real_endo.learning.networks.residual_unet import Block, JoiningBlock
 from sim2real_endo.learning.weights import WEIGHTS, find_weights
 
 
@@ -28,6 +29,15 @@ def test_the_doubling_convolution_equals_doubling_then_convolving():
         F.pad(F.interpolate(maps, scale_factor=2, mode="bilinear"), (1, 2, 1, 2)), layer.weight, layer.bias
     )
     torch.testing.assert_close(layer(maps)[..., 2:-3, 2:-3], padded_later[..., 2:-3, 2:-3])
+
+
+def test_the_joining_block_equals_the_plain_block_on_the_doubled_and_joined_maps():
+    block = JoiningBlock(4, 2).double()
+    coarse, skip = (
+        torch.randn(2, *shape, dtype=torch.float64, requires_grad=True) for shape in ((4, 3, 5), (2, 6, 10))
+    )
+    plain = Block.forward(block, torch.cat([F.interpolate(coarse, scale_factor=2), skip], dim=1))
+    assert_same_values_and_gradients(block(coarse, skip), plain, [coarse, skip, *block.parameters()])
 
 
 def test_instance_norm_equals_pytorchs_and_keeps_layout_and_type():

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _PIXELS = (2, 3)
-# Row k: how tap k of a 4-tap kernel, applied after doubling, spreads one pixel of the small picture over the large.
-_DOUBLED_TAPS = tuple((0.0,) * (3 - tap) + (0.25, 0.75, 0.75, 0.25) + (0.0,) * tap for tap in range(4))
 
 
 def resize(maps: Tensor, size: Sequence[int], mode: str = "bilinear") -> Tensor:
@@ -62,19 +60,34 @@ class InstanceNorm(nn.Module):
         return _InstanceNorm.apply(maps)
 
 
-class DoublingConvolution(nn.Conv2d):
-    """Double a zero-padded picture bilinearly, then convolve it 4 x 4, without ever making the doubled picture.
+class Doubling(nn.Module):
+    """Double a zero-padded picture and convolve it, without ever making the doubled picture.
 
-    Both steps are linear, so together they are one transposed 7 x 7 convolution with stride 2.
+    Both steps are linear, so together they are one transposed convolution with stride 2.
     """
 
     spread: Tensor
 
-    def __init__(self, in_width: int, out_width: int) -> None:
-        super().__init__(in_width, out_width, 4)
-        taps = torch.tensor(_DOUBLED_TAPS)
+    def __init__(self, mode: str, kernel: int) -> None:
+        super().__init__()
+        pixel = {"nearest": (1.0, 1.0), "bilinear": (0.25, 0.75, 0.75, 0.25)}[mode]
+        # Row k: how tap k of the kernel spreads one pixel of the small picture over the large.
+        taps = torch.tensor([(0.0,) * (kernel - 1 - tap) + pixel + (0.0,) * tap for tap in range(kernel)])
+        self.side = taps.shape[1]
         self.register_buffer("spread", torch.kron(taps, taps), persistent=False)
 
+    def forward(self, maps: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        side = self.side
+        kernel = (weight.transpose(0, 1).flatten(2) @ self.spread).unflatten(2, (side, side))
+        return F.conv_transpose2d(maps, kernel, bias, stride=2, padding=(side - 1) // 2, output_padding=side % 2)
+
+
+class DoublingConvolution(nn.Conv2d):
+    """Bilinear doubling, then a 4 x 4 convolution."""
+
+    def __init__(self, in_width: int, out_width: int) -> None:
+        super().__init__(in_width, out_width, 4)
+        self.doubling = Doubling("bilinear", 4)
+
     def forward(self, maps: Tensor) -> Tensor:
-        kernel = (self.weight.transpose(0, 1).flatten(2) @ self.spread).unflatten(2, (7, 7))
-        return F.conv_transpose2d(maps, kernel, self.bias, stride=2, padding=3, output_padding=1)
+        return self.doubling(maps, self.weight, self.bias)

@@ -1,0 +1,76 @@
+"""Depth from video alone: it must explain one frame by the next (SC-SfMLearner, Bian et al. 2019)."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sim2real_endo.learning.augmentation.chance import happens
+from sim2real_endo.learning.augmentation.framing import flip
+from sim2real_endo.learning.data.pairs import PLACE_STEPS
+from sim2real_endo.learning.data.pool import Batch, Pool, Rows
+from sim2real_endo.learning.device import Device
+from sim2real_endo.learning.networks.pose import PoseNetwork, motion_cues
+from sim2real_endo.learning.recipe import Recipe
+from sim2real_endo.learning.tasks.base import PREVIEW_COLUMNS, REVIEW_BATCH, Review, as_pictures, mean_scores, unpack
+from sim2real_endo.learning.tasks.depth import Depth
+from sim2real_endo.learning.warping import sample, smoothness_loss, view_losses, without_shading
+
+_SMOOTHNESS_WEIGHT, _GEOMETRY_WEIGHT = 0.1, 0.5
+_COARSEST_SIDE = 16
+
+
+class SelfSupervisedDepth(Depth):
+    """Its rows are pairs of frames. Only the depth network is the result, and no label reaches a loss."""
+
+    def __init__(self, recipe: Recipe, device: Device, network: nn.Module) -> None:
+        super().__init__(recipe, device, network)
+        self.pose = PoseNetwork()
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        maps, places, reach = unpack_pairs(batch["sim"])
+        # The ideal camera is symmetric, so a mirrored pair is as true as the pair itself.
+        places = flip(places).repeat(2, 1, 1, 1)
+        mirrored = happens(maps, 0.5)
+        images = self.vary(maps[:, :3]) * maps[:, 3:]
+        depth = self.run(self.student, torch.where(mirrored, images.flip(3), images)).float()
+        return self._losses(maps, torch.where(mirrored, depth.flip(3), depth), places, reach)
+
+    def _losses(self, maps: Tensor, depth: Tensor, places: Tensor, reach: Tensor) -> dict[str, Tensor]:
+        maps, depth = sample(maps, places), sample(depth.clamp(min=0.01), places)
+        images, valid = maps[:, :3], (maps[:, 3:] > 0.999).float()
+        motion = self.pose(motion_cues(images, valid))
+        smoothness = smoothness_loss(images, valid, depth)
+        if self.recipe.as_published:
+            levels = [view_losses(images, valid, depth, motion, reach)]
+        else:
+            levels = []
+            while depth.shape[-1] >= _COARSEST_SIDE:
+                levels.append(view_losses(without_shading(images, valid), valid, depth, motion, reach))
+                images, valid, depth = (F.avg_pool2d(part, 2) for part in (images, valid, depth))
+                valid = valid.floor()
+        photometric, geometry = (torch.stack(losses).mean() for losses in zip(*levels, strict=True))
+        loss = photometric + _SMOOTHNESS_WEIGHT * smoothness + _GEOMETRY_WEIGHT * geometry
+        return {"loss": loss, "photometric": photometric, "smoothness": smoothness, "geometry": geometry}
+
+    def review(self, pools: Mapping[str, Pool]) -> Review:
+        scores = []
+        for rows in pools["validation"].in_order(REVIEW_BATCH, self.device):
+            maps, places, reach = unpack_pairs(rows)
+            depth, count = self.run(self.student, maps[:, :3]).float(), len(places)
+            terms = {"loss": self._losses(maps, depth, places.repeat(2, 1, 1, 1), reach)["loss"]}
+            if "label" in rows:
+                terms |= self.accuracy(depth[:count], {"label": rows["label"].float(), "valid": maps[:count, 3:]})
+            scores.append((count, terms))
+        maps = unpack(next(pools["validation"].in_order(PREVIEW_COLUMNS, self.device, PREVIEW_COLUMNS)))
+        frames = as_pictures(maps[:, :3])
+        depths = (self.run(self.student, maps[:, :3]).float() * maps[:, 3:])[:, 0].cpu().numpy()
+        pictures = {"held out": frames, "held out, predicted": list(map(self.draw, frames, depths))}
+        return Review(mean_scores(scores), pictures)
+
+
+def unpack_pairs(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
+    """The first frames and then the second ones; each pair's places for the ideal camera; and each frame's reach."""
+    maps = torch.cat([unpack(rows), unpack({"pixels": rows["next_pixels"]})])
+    return maps, rows["places"] / PLACE_STEPS, rows["reach"].float().repeat(2, 1, 1, 1)
