@@ -1,6 +1,7 @@
 """Which pockets are colon, judged by calibre, folds, place, and how they line up from the rectum."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ _ADJOINING_MM = 40.0
 _SMOOTH_SHARE, _BEADED_SHARE = 0.02, 0.15
 
 
+class Judgement(NamedTuple):
+    colon: list[Stretch]
+    """Rectum first."""
+    anus_mm: np.ndarray | None
+    """The lower rectum, or where it would be if it held gas."""
+
+
 @dataclass
 class _Candidate:
     pocket: Pocket
@@ -36,10 +44,15 @@ class _Candidate:
         return self.where_stomach_lies and self.fold_share < _SMOOTH_SHARE
 
     @property
+    def beaded(self) -> bool:
+        """Whether it is long and deeply folded, as a narrow colon is."""
+        return self.fold_share > _BEADED_SHARE and self.stretch.length_mm > 150 and self.stretch.volume_ml > 25
+
+    @property
     def shape_worth_mm(self) -> float:
-        """The detour that it is worth whatever its width: a narrow colon is deeply beaded, and small bowel coils."""
+        """The detour that it is worth whatever its width. A coil in the middle of the abdomen is small bowel."""
         length_mm = self.stretch.length_mm
-        if self.fold_share > _BEADED_SHARE:
+        if self.beaded:
             return 0.4 * min(length_mm, 400)
         coiled = length_mm > 2.5 * np.linalg.norm(self.stretch.centre_mm[-1] - self.stretch.centre_mm[0])
         central = abs(self.centre_mm[0]) < 60 and self.centre_mm[2] > PELVIS_MM
@@ -65,10 +78,15 @@ def _candidates(
     """The pockets measured in the patient's own frame, and where the rectum ends."""
     members = np.concatenate([pocket.members for pocket in pockets])
     x_mm, y_mm, _ = (chambers.centre_mm[members] - body.middle_mm).T
-    before_sacrum = members[(np.abs(x_mm) < 50) & (y_mm > -25)]
+    # Small bowel dips into the pelvis too, but further forward, and is neither wide nor the largest pocket.
+    bulky = (chambers.radius_mm[members] > 11) | np.isin(members, pockets[0].members)
+    before_sacrum = members[(np.abs(x_mm) < 50) & (y_mm > np.where(bulky, -25, 15))]
     rectum = lowest_chamber(chambers, before_sacrum if len(before_sacrum) else members)
     anus_mm = np.array([body.middle_mm[0], *chambers.centre_mm[rectum, 1:]])
-    is_lowest = len(before_sacrum) > 0 and anus_mm[2] < chambers.centre_mm[lowest_chamber(chambers, members), 2] + 60
+    lowest_mm = chambers.centre_mm[lowest_chamber(chambers, members), 2]
+    has_rectum = len(before_sacrum) > 0 and anus_mm[2] < lowest_mm + 60
+    if not has_rectum:
+        anus_mm[1:] = body.middle_mm[1] + 40, lowest_mm - 80
     top_mm = chambers.centre_mm[members, 2].max() - anus_mm[2]
     candidates = []
     for pocket in pockets:
@@ -85,7 +103,7 @@ def _candidates(
         )
         folds = _fold_share(stretch, chambers, ct)
         candidates.append(
-            _Candidate(pocket, stretch, centre_mm, bool(is_lowest and rectum in pocket.members), there, folds)
+            _Candidate(pocket, stretch, centre_mm, bool(has_rectum and rectum in pocket.members), there, folds)
         )
     # There is one stomach, and it is the smoothest.
     sacs = sorted((one for one in candidates if one.where_stomach_lies), key=lambda one: one.fold_share)
@@ -100,7 +118,7 @@ def _stray(chain: list[Link], candidates: list[_Candidate], width: np.ndarray, a
     for place, link in enumerate(chain if len(chain) > 1 else []):
         candidate, beside_mm = candidates[link.stretch], gaps_mm[place : place + 2]
         needed_mm = 1.5 * max(beside_mm) if candidate.like_stomach else min(beside_mm)
-        if not candidate.is_rectum and width[link.stretch] == 0 and needed_mm > _ADJOINING_MM:
+        if not candidate.is_rectum and width[link.stretch] == 0 and needed_mm > _ADJOINING_MM * (1 + candidate.beaded):
             return link.stretch
     *before, last = (candidates[link.stretch] for link in chain)
     if any(one.stretch.right_colon_span_mm(anus_mm) for one in before):
@@ -131,7 +149,7 @@ def _line_up(candidates: list[_Candidate], anus_mm: np.ndarray) -> tuple[list[Li
         worth_mm[stray] = -np.inf
 
 
-def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> list[Stretch]:
+def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> Judgement:
     candidates, anus_mm = _candidates(pockets, chambers, ct, body)
     chain, width = _line_up(candidates, anus_mm)
     kept = [link.stretch for link in chain]
@@ -147,17 +165,17 @@ def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Bo
         else:
             kind = "other" if one.stretch.calibre_mm > 17 else "small bowel"
             one.pocket.judge(kind, f"{size}, and does not lie on the way from rectum to cecum.")
-            one.pocket.doubtful = bool(width[number] > 0) and one.stretch.volume_ml > 40
-    return [candidates[number].stretch for number in kept]
+            one.pocket.doubtful = bool(width[number] > 0 or one.beaded) and one.stretch.volume_ml > 40
+    return Judgement([candidates[number].stretch for number in kept], anus_mm)
 
 
-def judge_pockets(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> list[Stretch]:
-    """Give every pocket its verdict, and return the stretches of colon, rectum first. Pockets come largest first."""
+def judge_pockets(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> Judgement:
+    """Give every pocket its verdict. Pockets come largest first."""
     judge_lungs(pockets, chambers, ct)
     open_cases = [pocket for pocket in pockets if not pocket.kind]
     candidates = [pocket for pocket in open_cases if pocket.volume_ml >= _SMALLEST_PIECE_ML][:_MOST_CANDIDATES]
-    colon = _judge_bowel(candidates, chambers, ct, body) if candidates else []
+    judgement = _judge_bowel(candidates, chambers, ct, body) if candidates else Judgement([], None)
     for pocket in open_cases:
         if not pocket.kind:
             pocket.judge("other", "It is too small to be a piece of distended colon.")
-    return colon
+    return judgement

@@ -52,7 +52,7 @@ def _build(source: Source, options: SegmentOptions, folder: Path, workers: Execu
     contouring = workers.submit(lambda: source.surface or contour(field, HALF, smooth=True))
     mask = field.holding(field.values > HALF)
     writing = [workers.submit(_write_masks, mask, source.grid, options, folder)]
-    chambers, traced = trace_pieces(mask, options.start_mm, options.end_mm)
+    chambers, traced = trace_pieces(mask, options.start_mm, options.end_mm, source.finding.anus_mm)
     surface = contouring.result()
     writing.append(workers.submit(_write_surface, surface, options, folder))
     pieces = [measure(piece, chambers, surface) for piece in traced]

@@ -17,6 +17,7 @@ Point = tuple[float, float, float]
 
 _SMALLEST_PIECE_ML = 1.0
 _MOST_PIECES = 30
+_WORTH_ANY_GAP_MM = 1e5
 _STEP_MM = 1.5
 _LAST_STRETCH_MM = 50.0
 _ROOMY_MM = 5.0
@@ -134,60 +135,64 @@ def _from_rectum(chambers: Chambers, stretch: Stretch, rectum: int) -> Stretch:
     return Stretch.of(chambers, stretch.members, rectum)
 
 
-def _stretches(chambers: Chambers, start: int | None, end: int | None) -> tuple[list[Stretch], int]:
-    """The pieces, less any ileum, with their routes from and to the chambers given; and the lowest chamber."""
+def _regions(chambers: Chambers, given: list[int]) -> list[np.ndarray]:
+    """The chambers of each region that gets a path: the large ones, and any that holds a given end."""
     volume_ml = np.bincount(chambers.region, chambers.volume_ml)
     largest = np.argsort(-volume_ml)[:_MOST_PIECES]
+    chosen = {largest[0], *largest[volume_ml[largest] >= _SMALLEST_PIECE_ML], *chambers.region[given]}
+    return [np.flatnonzero(chambers.region == region) for region in sorted(chosen)]
+
+
+def _ordered_stretches(
+    chambers: Chambers, start: int | None, end: int | None, anus_mm: np.ndarray | None
+) -> list[tuple[Stretch, bool]]:
+    """The pieces, less any ileum, from the rectum or chamber `start` on; and whether each route runs backward."""
     given = [chamber for chamber in (start, end) if chamber is not None]
-    regions = {largest[0], *largest[volume_ml[largest] >= _SMALLEST_PIECE_ML], *chambers.region[given]}
-    rectum = lowest_chamber(chambers, np.flatnonzero(np.isin(chambers.region, list(regions))))
-    midline_mm, _, floor_mm = chambers.centre_mm[rectum]
-    stretches = []
-    for region in sorted(regions):
-        members = np.flatnonzero(chambers.region == region)
-        ileum = find_ileum(Branches(chambers, members), midline_mm, floor_mm)
+    regions = _regions(chambers, given)
+    lowest = lowest_chamber(chambers, np.concatenate(regions))
+    anus_mm = chambers.centre_mm[lowest] if anus_mm is None else anus_mm
+    rectum = lowest if np.linalg.norm(chambers.centre_mm[lowest] - anus_mm) < _LAST_STRETCH_MM else None
+    stretches, first = [], None
+    for place, members in enumerate(regions):
+        ileum = find_ileum(Branches(chambers, members), anus_mm[0], anus_mm[2])
         members = members if np.isin(given, ileum).any() else np.setdiff1d(members, ileum)
         head, tail = (chamber if chamber in members else None for chamber in (start, end))
         stretch = Stretch.of(chambers, members, head, tail)
-        stretches.append(
-            _from_rectum(chambers, stretch, rectum) if start is None and rectum in members and tail is None else stretch
-        )
-    return stretches, rectum
+        if head is not None:
+            first = Link(place, 0)
+        elif start is None and rectum is not None and rectum in members:
+            stretch = stretch if tail is not None else _from_rectum(chambers, stretch, rectum)
+            first = Link(place, 0 if tail is not None else stretch.end_nearest(anus_mm))
+        stretches.append(stretch)
+    chain = best_chain(stretches, np.full(len(stretches), _WORTH_ANY_GAP_MM), anus_mm, first)
+    chain[1:] = sorted(chain[1:], key=lambda link: end in stretches[link.stretch].members)
+    return [(stretches[link.stretch], link.entry == 1 and end not in stretches[link.stretch].members) for link in chain]
 
 
-def trace_pieces(mask: Volume, start_mm: Point | None, end_mm: Point | None) -> tuple[Chambers, list[Piece]]:
-    """One path for each piece of a lumen, from the rectum or `start_mm` to the cecum or `end_mm`."""
+def trace_pieces(
+    mask: Volume, start_mm: Point | None, end_mm: Point | None, anus_mm: np.ndarray | None
+) -> tuple[Chambers, list[Piece]]:
+    """One path for each piece of a lumen, from the rectum or `start_mm` to the cecum or `end_mm`.
+
+    Without `anus_mm`, the lumen's lowest part is taken for the rectum.
+    """
     too_small = UserError("The lumen is too small or too thin to hold a path. Check that it is the colon.")
     chambers = find_chambers(mask)
     if chambers is None:
         raise too_small
     cells = _cell_at(chambers, start_mm, "--start-mm"), _cell_at(chambers, end_mm, "--end-mm")
     start, end = (None if cell is None else int(chambers.chamber[cell]) for cell in cells)
-    stretches, rectum = _stretches(chambers, start, end)
-    anus_mm = chambers.centre_mm[rectum]
-    place = next(
-        place
-        for place, stretch in enumerate(stretches)
-        if chambers.region[stretch.members[0]] == chambers.region[rectum if start is None else start]
-    )
-    first = Link(place, stretches[place].end_nearest(anus_mm) if start is None else 0)
-    chain = best_chain(stretches, np.full(len(stretches), 1e5), anus_mm, first)
-    chain.sort(key=lambda link: link.stretch != first.stretch and end in stretches[link.stretch].members)
     pieces = []
-    for link in chain:
-        stretch = stretches[link.stretch]
-        head, tail = (
-            cell if chamber in stretch.members else None for cell, chamber in zip(cells, (start, end), strict=True)
-        )
+    for stretch, backward in _ordered_stretches(chambers, start, end, anus_mm):
+        head = cells[0] if start in stretch.members else None
+        tail = cells[1] if end in stretch.members else None
         path_mm = _trace(chambers, stretch, head, tail)
         for place, cell, point_mm in ((0, head, start_mm), (-1, tail, end_mm)):
             if cell is not None and np.linalg.norm(path_mm[place] - point_mm) < chambers.clearance_mm[cell]:
                 path_mm[place] = point_mm
         if len(path_mm) > 2:
-            path_mm = _relax(
-                path_mm[::-1] if link.entry and head is None and tail is None else path_mm, chambers.clearance_map
-            )
             in_region = chambers.region == chambers.region[stretch.members[0]]
+            path_mm = _relax(path_mm[::-1] if backward else path_mm, chambers.clearance_map)
             pieces.append(Piece(path_mm, np.flatnonzero(in_region[chambers.chamber])))
     if not pieces:
         raise too_small

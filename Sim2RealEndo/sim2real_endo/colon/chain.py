@@ -107,6 +107,7 @@ def best_chain(
     gain_mm = np.repeat(worth_mm, 2) - cost_mm
     ends_mm = np.concatenate([stretch.centre_mm[[0, -1]] for stretch in stretches])
     first_mm = np.repeat(worth_mm, 2) - 3 * np.linalg.norm(ends_mm - anus_mm, axis=1)
+    first_mm -= _PAST_CECUM_MM * (np.concatenate([stretch.zones(anus_mm) for stretch in stretches]) == Zone.CECUM)
     starts = range(len(first_mm)) if first is None else [2 * first.stretch + first.entry]
     beam: list[tuple[float, tuple[int, ...]]] = [(first_mm[end], (end,)) for end in starts]
     best = max(beam)

@@ -1,19 +1,18 @@
 """From a CT colonography to its lumen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sim2real_endo.colon.anatomy import judge_pockets
 from sim2real_endo.colon.body import Body, find_body, noise_hu, quieten
-from sim2real_endo.colon.branches import lowest_chamber
 from sim2real_endo.colon.catheter import erase_catheter
 from sim2real_endo.colon.chain import Stretch
 from sim2real_endo.colon.chambers import Chambers, cell_factors
 from sim2real_endo.colon.fluid import Pool, find_pools
 from sim2real_endo.colon.lumen import OpenSpace, without_specks
 from sim2real_endo.colon.pockets import Pocket, inner_pockets, outer_pocket
-from sim2real_endo.colon.thresholds import WALL_HU, gas_threshold_hu, paper_start_hu
+from sim2real_endo.colon.thresholds import GAS_HU, WALL_HU, gas_threshold_hu, paper_start_hu
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.segment import SegmentOptions
@@ -31,6 +30,7 @@ class Finding:
     pockets: list[Pocket] = field(default_factory=list)
     gas: Chambers | None = None
     """The chambers that the pockets are made of."""
+    anus_mm: np.ndarray | None = None
     threshold_hu: float | None = None
     fluid_ml: float = 0.0
     notes: list[str] = field(default_factory=list)
@@ -112,14 +112,16 @@ def find_in_ct(ct: Volume, options: SegmentOptions, progress: Progress) -> Findi
     threshold_hu, notes = _threshold(ct, options)
     ct, body, pools = prepare(ct, options)
     space = OpenSpace(ct, threshold_hu, pools, None if options.preset == "paper" else max(WALL_HU, threshold_hu))
-    gas = space.chambers_in(body)
+    # The paper's threshold can fall so low that noise riddles the gas, and no shape can be judged from that.
+    judged_hu = threshold_hu if options.threshold_hu is not None else max(threshold_hu, GAS_HU)
+    gas = replace(space, threshold_hu=judged_hu).chambers_in(body)
 
     progress.stage("Telling colon from other gas")
     pockets = outer_pocket(ct, body) + (inner_pockets(gas, ct, body) if gas else [])
     pockets.sort(key=lambda pocket: -pocket.volume_ml)
     for number, pocket in enumerate(pockets, 1):
         pocket.id = number
-    colon = judge_pockets(pockets, gas, ct, body) if gas else []
+    colon, anus_mm = judge_pockets(pockets, gas, ct, body) if gas else ([], None)
     if options.preset == "paper":
         _apply_size_filter(pockets, ct.voxel_ml)
     warnings = [] if _is_distended(colon) else [_insist(pockets, colon, options)]
@@ -131,9 +133,9 @@ def find_in_ct(ct: Volume, options: SegmentOptions, progress: Progress) -> Findi
     seeds = _seeds(pockets, gas, body, cell_factors(ct))
     lumen = space.grow(seeds)
     wanted = any(pocket.kept and pocket.kind == "catheter" for pocket in pockets)
-    if gas and colon and not wanted and erase_catheter(lumen, ct, gas.centre_mm[lowest_chamber(gas, colon[0].members)]):
+    if anus_mm is not None and not wanted and erase_catheter(lumen, ct, anus_mm):
         notes.append("The catheter in the rectum was erased.")
     lumen = without_specks(lumen)
     fluid_cells = np.count_nonzero(ct.values[tuple(seeds.T)] > 0)
     fluid_ml = float(fluid_cells * cell_factors(ct).prod() * ct.voxel_ml)
-    return Finding(lumen, pockets, gas, threshold_hu, fluid_ml, notes, warnings)
+    return Finding(lumen, pockets, gas, anus_mm, threshold_hu, fluid_ml, notes, warnings)

@@ -20,7 +20,9 @@ def _values_round(ct: Volume, centre_mm: np.ndarray, radius_mm: float) -> np.nda
 def _lung_reason(pocket: Pocket, chambers: Chambers, ct: Volume, air_hu: float) -> str:
     """Why the pocket is lung, or nothing if it is not."""
     radius_mm = float(chambers.radius_mm[pocket.members].max())
-    if np.percentile(_values_round(ct, pocket.point_mm, radius_mm + 5), 80) < WALL_HU and radius_mm < 12:
+    # Noise makes gas in the pelvis look spongy too, so the place counts.
+    high = ct.to_index(pocket.point_mm)[0] > 0.6 * len(ct.values)
+    if high and np.percentile(_values_round(ct, pocket.point_mm, radius_mm + 5), 80) < WALL_HU and radius_mm < 12:
         return "It is spongy: more gas surrounds it, and no wall."
     if pocket.volume_ml < 5:
         return ""

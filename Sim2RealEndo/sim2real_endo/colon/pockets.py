@@ -30,7 +30,7 @@ class Pocket:
     id: int = 0
 
     def judge(self, kind: str, reason: str) -> None:
-        self.kind, self.reason, self.kept = kind, reason, kind == "colon"
+        self.kind, self.reason, self.kept, self.doubtful = kind, reason, kind == "colon", False
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -31,9 +31,10 @@ def _write(picture: np.ndarray, text: str, at: Any, colour: tuple[int, ...] = _T
 
 def _paint(picture: np.ndarray, points: np.ndarray, spread: int, colour: tuple[int, ...]) -> None:
     """Shade the nearest of the points (rows of x, y and depth in pixels), each drawn `spread` pixels wide."""
-    depth = np.full(picture.shape[:2], 1e4, np.float32)
-    column, row = np.round(points[:2]).astype(np.intp)
-    np.minimum.at(depth.ravel(), row * depth.shape[1] + column, points[2])
+    width = picture.shape[1]
+    depth = np.full((len(picture), width), 1e4, np.float32)
+    column, row = np.asarray(points[:2].round(), np.intp)
+    np.minimum.at(depth.ravel(), row * width + column, points[2])
     depth = cv2.erode(depth, np.ones((spread, spread), np.uint8))
     seen = depth < 1e4
     slope = np.hypot(*np.gradient(cv2.GaussianBlur(depth, (0, 0), 0.4 * spread)))[seen]

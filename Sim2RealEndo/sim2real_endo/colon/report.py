@@ -41,7 +41,7 @@ def _doubts(finding: Finding, pieces: list[MeasuredPiece], gaps: list[dict[str, 
             doubt = (
                 "was kept for where it lies; its shape could also be small bowel or stomach"
                 if pocket.kept
-                else "was dropped, but is as wide as colon"
+                else "was dropped, but has the width or the folds of colon"
             )
             doubts.append(f"Pocket {pocket.id} ({pocket.volume_ml:.0f} mL) {doubt}.")
     if (thickest_mm := finding.lumen.spacing_mm.max()) > _THICK_SLICE_MM:

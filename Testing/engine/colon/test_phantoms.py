@@ -101,6 +101,19 @@ def test_a_scan_cropped_through_the_colon_keeps_it(phantom, run, tmp_path):
     assert found.sum() == sitk.GetArrayViewFromImage(colon.lumen).sum()
 
 
+def test_a_colon_without_its_left_half_still_ends_at_the_cecum(phantom, run, save):
+    ct = sitk.ReadImage(phantom.ct)
+    hu, (z, _, x) = sitk.GetArrayFromImage(ct), np.indices(ct.GetSize()[::-1], sparse=True)
+    hu[
+        ndimage.binary_dilation(phantom.truth.mask_on(ct), iterations=2)
+        & (z < 150)
+        & ((x > 125) | ((x > 66) & (z < 85)))
+    ] = 40
+    colon = run(save(hu, like=ct))
+    assert np.linalg.norm(colon.curves[-1][-1] - phantom.truth.curves[0][-1]) < 10
+    assert colon.curves[0][0, 0] > 50
+
+
 def test_any_verdict_can_be_overruled(colon, phantom, run):
     first = {pocket["kind"]: pocket for pocket in reversed(colon.report["pockets"])}
     changed = run(phantom.ct, keep=(first["stomach"]["id"],), drop=(first["colon"]["id"],))
