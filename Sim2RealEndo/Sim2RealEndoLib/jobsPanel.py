@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from sim2real_endo.jobs.status import Status
 from Sim2RealEndoCommon.fields import row
-from Sim2RealEndoCommon.status import describe
+from Sim2RealEndoCommon.status import describe, textLabel
 from Sim2RealEndoCommon.tables import readOnlyTable
 from Sim2RealEndoCommon.tasks import Stage
 from Sim2RealEndoCommon.widget import standardIcon
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from Sim2RealEndoLib.widget import Sim2RealEndoWidget
 
 _POLL_MS = 1000
+_NOTES_SHOWN = 5
 
 
 def stateText(status: Status) -> str:
@@ -80,7 +81,8 @@ class JobsPanel(Panel):
         )
         self.chart = Chart(_("Lower is better. Validation is on frames that the model does not learn from."), _("step"))
         parts = (self.story.widget, self.bar, self.stopButton, self.resumeButton, self.nextButton, self.status.widget)
-        self.stack(*parts, self.chart)
+        self.notes = textLabel()
+        self.stack(*parts, self.chart, self.notes)
 
         layout = self.host.section(_("Log and files"), collapsed=True, parentLayout=self.layout)
         self.more = layout.parentWidget()
@@ -105,6 +107,8 @@ class JobsPanel(Panel):
         run, idle = self.run, not self.status.busy
         status = run.status if run else Status("train", state="finished")
         self.story.say(story(status) if run else "", bool(status.error) and not status.needs_consent)
+        self.notes.text = self.host.train.options.withLabels("\n".join(status.notes[-_NOTES_SHOWN:]))
+        self.notes.visible = bool(status.notes)
         self.bar.setRange(0, status.total or 0)
         self.bar.value = status.done
         self.bar.visible = self.stopButton.visible = status.active

@@ -5,7 +5,8 @@ import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import Any
 
 from slicer.i18n import tr as _
 
@@ -29,8 +30,8 @@ from Sim2RealEndoCommon.workers import (
 )
 from Sim2RealEndoLib import preferences
 
-if TYPE_CHECKING:
-    from sim2real_endo.doctor import Finding
+Finding = SimpleNamespace
+"""An entry of `doctor --json`: subject, group, verdict, detail and remedy. Doctor itself belongs in a worker."""
 
 # Segmenting and rendering always run in Slicer's own Python.
 _NOT_FOR_LEARNING = {"embreex", "pydicom", "SimpleITK", "vtk"}
@@ -55,7 +56,7 @@ def missingInSlicer() -> list[str]:
     return installer.missingPackages() + ([] if outsideInterpreterPath() else installer.missingPackages("train"))
 
 
-def missingIn(findings: list["Finding"]) -> list[str]:
+def missingIn(findings: list[Finding]) -> list[str]:
     """What a check found missing, as pip names it."""
     absent = {finding.subject for finding in findings if finding.verdict == "missing"}
     return [requirement.specifier for requirement in REQUIREMENTS if requirement.package in absent]
@@ -81,9 +82,7 @@ def _gather(values: dict[str, Any]) -> Steps[dict[str, Any]]:
     return (yield from runJob(GatherOptions.from_dict(values), learningInterpreter(), allowDownloads=True))
 
 
-def _examine() -> Steps[list["Finding"]]:
-    from sim2real_endo.doctor import Finding
-
+def _examine() -> Steps[list[Finding]]:
     interpreter = learningInterpreter()
     printed = yield from inThread(_("Checking the packages and the GPU"), _askDoctor, interpreter)
     findings = [Finding(**entry) for entry in printed if entry["group"] in ("base", "train")]

@@ -17,14 +17,13 @@ from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.widget import standardIcon
 from Sim2RealEndoLib import preferences
 from Sim2RealEndoLib.panel import Panel, askToInstall
-from Sim2RealEndoLib.setupLogic import missingIn, missingInSlicer
+from Sim2RealEndoLib.setupLogic import Finding, missingIn, missingInSlicer
 
 if TYPE_CHECKING:
-    from sim2real_endo.doctor import Finding
     from Sim2RealEndoLib.widget import Sim2RealEndoWidget
 
 
-def verdict(findings: list["Finding"]) -> str:
+def verdict(findings: list[Finding]) -> str:
     faults = [f"{one.subject}: {one.detail}. {one.remedy}" for one in findings if one.verdict == "broken"]
     device = [finding.detail for finding in findings if finding.subject == "Device" and finding.verdict == "ok"]
     return "\n".join(faults or ([] if missingIn(findings) else [_("Everything works."), *device]))
@@ -124,7 +123,7 @@ class SetupPanel(Panel):
         self.findings = []
         self.host.follow(self.logic.checkSetup(wait=False), self._onChecked, self.status)
 
-    def _onChecked(self, findings: list["Finding"]) -> None:
+    def _onChecked(self, findings: list[Finding]) -> None:
         self.findings = findings
 
     def onInstall(self, folder: Path | None = None) -> None:

@@ -36,6 +36,7 @@ def start_a_long_run(folder):
     slicer.mrmlScene.Clear(0)
     wait_until(lambda: train.jobs.chart.visible)
     assert state(train.jobs).startswith("Running") and train.jobs.bar.visible
+    assert "Preset quick" in train.jobs.notes.text
     return train.jobs.run.folder
 
 
