@@ -31,7 +31,8 @@ def _joined(meshes: list[Any]) -> Any:
     append = vtk.vtkAppendPolyData()
     for mesh in meshes:
         append.AddInputData(mesh)
-    return append()
+    append.Update()
+    return append.GetOutput()
 
 
 def _tubeThrough(points: np.ndarray, radius: float) -> Any:

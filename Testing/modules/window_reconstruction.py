@@ -29,6 +29,7 @@ def test_the_frame_on_show_becomes_a_surface_the_right_way_round(tmp_path):
     video = write_video(tmp_path / "clip.mp4", map(tissue, range(21)))
     surfaces = review(panel, write_predictions(tmp_path / "depth", video, "depth", slope))
     panel.logic.showFrame(20)
+    panel.logic.surfaceSettings.update(lens="pinhole")
     finish(surfaces, surfaces.frameButton)
     assert not surfaces.status.error, surfaces.status.error
     model = panel.logic.reconstruction.surface
@@ -44,8 +45,9 @@ def test_the_frame_on_show_becomes_a_surface_the_right_way_round(tmp_path):
     assert red.mean() > 0.02 and white.sum() > 10
     assert (np.argwhere(white).mean(axis=0) < np.argwhere(red).mean(axis=0)).all()
 
+    panel.logic.surfaceSettings.update(lens=None, calibration=tmp_path / "lost.yaml")
     finish(surfaces, surfaces.fuseButton)
-    assert "could not be followed" in surfaces.status.error
+    assert "lost.yaml" in surfaces.status.error
     assert panel.logic.reconstruction.surface is model
 
 

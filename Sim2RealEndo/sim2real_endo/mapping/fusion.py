@@ -13,6 +13,7 @@ from sim2real_endo.mapping.views import View, sample
 MAX_VOXELS = 60_000_000
 _OFFSETS = np.indices((SIDE,) * 3, np.float32).reshape(3, -1).T
 _BLOCKS_AT_ONCE = 1024
+_FADE_PX = 12
 _ONES = np.ones((1, 3))
 
 
@@ -43,7 +44,11 @@ class Volume:
         cosines = heights / ranges
         usable = cv2.erode(((cosines > GRAZING_COSINE) & (depth > 0)).view(np.uint8), None) > 0
         usable &= ranges < self.reach / self.voxel
-        weights = np.where(usable, cosines * (self.reach / self.voxel / ranges) ** 2, np.float32(0))
+        # A view's say fades toward its edges, or each of them would leave a step where two views disagree.
+        fading = np.minimum(cv2.distanceTransform(np.pad(usable, 1).view(np.uint8), cv2.DIST_L1, 3), _FADE_PX)[
+            1:-1, 1:-1
+        ]
+        weights = fading * cosines * (self.reach / self.voxel / ranges) ** 2
         planes, colours = cv2.merge([*normals, heights]), cv2.cvtColor(view.rgb, cv2.COLOR_RGB2RGBA)
         depth_and_weight = cv2.merge([depth, weights])
 
@@ -59,7 +64,8 @@ class Volume:
             wall_z, weight = cv2.split(sample(depth_and_weight, pixels, cv2.INTER_NEAREST))
             # Distance to the pixel's own plane, which unlike distance along the ray does not depend on the view.
             distance = nx * x + ny * y + nz * z + height
-            weight *= (distance > -self.band) & (z - wall_z < 2 * self.band) & (z > 1e-3)
+            behind = np.maximum(-distance, (z - wall_z) / 2) / np.float32(self.band)
+            weight *= np.clip(2 - 2 * behind, 0, 1) * (z > 1e-3)
             sums = np.empty((5, *weight.shape), np.float32)
             sums[0], sums[1] = weight, weight * np.minimum(distance, self.band)
             for channel, values in enumerate(cv2.split(sample(colours, pixels, cv2.INTER_NEAREST))[:3], start=2):

@@ -11,7 +11,7 @@ _SHADING_SIGMA_PX = 5.0
 _NOISE_SIGMA_PX = 0.8
 _CONTRAST_FLOOR = 0.012
 _HIGHLIGHT_STEP = 0.18
-_CELL_PX = 16
+_CELLS_ACROSS = 16
 _WINDOW_PX = 13
 _WINDOW = np.mgrid[:_WINDOW_PX, :_WINDOW_PX][::-1].reshape(2, -1).T.astype(np.float32) - _WINDOW_PX // 2
 _LEAST_CORRELATION = 0.6
@@ -68,12 +68,13 @@ def choose_spots(picture: Picture) -> np.ndarray:
     depth, window = picture.view.depth, np.ones((7, 7), np.uint8)
     smooth = cv2.dilate(depth, window) < 1.6 * cv2.erode(depth, window)
     strength = cv2.cornerMinEigenVal(picture.texture, 7) * (picture.usable & smooth)
-    rows, columns = (side // _CELL_PX for side in depth.shape)
-    cells = strength[: rows * _CELL_PX, : columns * _CELL_PX].reshape(rows, _CELL_PX, columns, _CELL_PX)
-    cells = cells.swapaxes(1, 2).reshape(rows, columns, _CELL_PX**2)
+    cell = int(np.clip(min(depth.shape) // _CELLS_ACROSS, 5, 16))
+    rows, columns = (side // cell for side in depth.shape)
+    cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
+    cells = cells.swapaxes(1, 2).reshape(rows, columns, cell**2)
     row, column = np.nonzero(cells.max(axis=2) > 0)
-    down, across = np.divmod(cells.argmax(axis=2)[row, column], _CELL_PX)
-    return np.column_stack([column * _CELL_PX + across, row * _CELL_PX + down]).astype(np.float32)
+    down, across = np.divmod(cells.argmax(axis=2)[row, column], cell)
+    return np.column_stack([column * cell + across, row * cell + down]).astype(np.float32)
 
 
 def _windows(texture: np.ndarray, pixels: np.ndarray) -> np.ndarray:

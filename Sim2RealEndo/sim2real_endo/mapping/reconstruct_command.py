@@ -79,7 +79,7 @@ def _write_pieces(folder: Path, pieces: Iterable[Piece], unit: str | None) -> li
 def _notes(clip: Clip, entries: list[dict[str, Any]], unit: str | None, poses: str | None) -> list[str]:
     notes = []
     if unit is None:
-        notes.append("The depth is relative, so the surface has no unit: 1 is the median distance to the wall.")
+        notes.append("The depth is relative, so the surface has no unit. Lengths on it are not millimetres.")
     if clip.assumed_lens:
         notes.append(
             f"There is no calibration, so a {clip.assumed_lens} lens was assumed. Another lens bends the shape."

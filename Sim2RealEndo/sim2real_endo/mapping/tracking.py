@@ -15,10 +15,11 @@ FEWEST_FRAMES = 3
 MOST_KEYFRAMES = 2000
 _PATIENCE_FRAMES = 5
 _FEWEST_INLIERS = 25
-_LEAST_AGREEING_SHARE = 0.6
 _LEAST_FOUND_SHARE = 0.1
 _SETTLED_PX = 2.0
-_MOST_UNCERTAINTY = 0.02
+# One stretch of colon looks like another, so a vague fit is believed only if nearly all of its matches agree.
+_SOUND_FITS = ((0.6, 0.008), (0.88, 0.02))
+"""The least share of matches that agree, and the most uncertainty."""
 _KEYFRAME_TRAVEL = 0.2
 _KEYFRAME_INLIER_SHARE = 0.6
 _WINDOW = 5
@@ -120,8 +121,9 @@ class _Tracker:
             surprise, guess = motion(fit.to_target @ np.linalg.inv(guess), host.wall_distance), fit.to_target
             if surprise * self.camera.focal < _SETTLED_PX or fit.inliers < _FEWEST_INLIERS / 2:
                 break
-        enough = max(_FEWEST_INLIERS, _LEAST_AGREEING_SHARE * matches.found.sum(), _LEAST_FOUND_SHARE * matches.in_view)
-        return fit if fit.inliers >= enough and fit.uncertainty < _MOST_UNCERTAINTY else None
+        agreeing = fit.inliers / max(matches.found.sum(), 1)
+        sound = any(agreeing >= share and fit.uncertainty < most for share, most in _SOUND_FITS)
+        return fit if sound and fit.inliers >= max(_FEWEST_INLIERS, _LEAST_FOUND_SHARE * matches.in_view) else None
 
     def _locate(self, picture: Picture) -> Fit | None:
         """The first guess that does about as well as the frame before, or else the best."""
