@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_endo.colon.body import Body
 from sim2real_endo.colon.branches import FLEXURE_HEIGHT_MM, lowest_chamber
-from sim2real_endo.colon.chain import PELVIS_MM, Link, Stretch, best_chain
+from sim2real_endo.colon.chain import PELVIS_MM, Link, Stretch, Zone, best_chain
 from sim2real_endo.colon.chambers import Chambers, cell_factors
 from sim2real_endo.colon.filters import dilate, erode
 from sim2real_endo.colon.lungs import judge_lungs
@@ -61,9 +61,8 @@ class _Candidate:
 
 def _fold_share(stretch: Stretch, chambers: Chambers, ct: Volume) -> float:
     """The volume of the thin folds that reach into a stretch, as a share of its own."""
-    cells = chambers.voxels[np.isin(chambers.chamber, stretch.members) & (chambers.clearance_mm > 1.2)] // cell_factors(
-        ct
-    )
+    open_cells = np.isin(chambers.chamber, stretch.members) & (chambers.clearance_mm > 1.2)
+    cells = chambers.voxels[open_cells] // cell_factors(ct)
     if len(cells) == 0:
         return 0.0
     reach = np.ceil(3.5 / chambers.clearance_map.spacing_mm).astype(int)
@@ -72,10 +71,8 @@ def _fold_share(stretch: Stretch, chambers: Chambers, ct: Volume) -> float:
     return np.count_nonzero(erode(dilate(mask, reach), reach)) / len(cells) - 1
 
 
-def _candidates(
-    pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body
-) -> tuple[list[_Candidate], np.ndarray]:
-    """The pockets measured in the patient's own frame, and where the rectum ends."""
+def _find_rectum(pockets: list[Pocket], chambers: Chambers, body: Body) -> tuple[Pocket | None, np.ndarray]:
+    """The pocket that holds the rectum, if one does, and the rectum's lower end or where it would be."""
     members = np.concatenate([pocket.members for pocket in pockets])
     x_mm, y_mm, _ = (chambers.centre_mm[members] - body.middle_mm).T
     # Small bowel dips into the pelvis too, but further forward, and is neither wide nor the largest pocket.
@@ -84,32 +81,35 @@ def _candidates(
     rectum = lowest_chamber(chambers, before_sacrum if len(before_sacrum) else members)
     anus_mm = np.array([body.middle_mm[0], *chambers.centre_mm[rectum, 1:]])
     lowest_mm = chambers.centre_mm[lowest_chamber(chambers, members), 2]
-    has_rectum = len(before_sacrum) > 0 and anus_mm[2] < lowest_mm + 60
-    if not has_rectum:
-        anus_mm[1:] = body.middle_mm[1] + 40, lowest_mm - 80
-    top_mm = chambers.centre_mm[members, 2].max() - anus_mm[2]
+    own = next(pocket for pocket in pockets if rectum in pocket.members)
+    is_own_bottom = anus_mm[2] < chambers.centre_mm[lowest_chamber(chambers, own.members), 2] + 10
+    if len(before_sacrum) and is_own_bottom and anus_mm[2] < lowest_mm + 60:
+        return own, anus_mm
+    return None, np.array([body.middle_mm[0], body.middle_mm[1] + 40, lowest_mm - 80])
+
+
+def _candidates(
+    pockets: list[Pocket], chambers: Chambers, ct: Volume, rectum: Pocket | None, anus_mm: np.ndarray
+) -> list[_Candidate]:
+    places_mm = chambers.centre_mm - anus_mm
+    top_mm = max(places_mm[pocket.members, 2].max() for pocket in pockets)
     candidates = []
     for pocket in pockets:
         stretch = Stretch.of(chambers, pocket.members)
-        centre_mm = (
-            np.average(chambers.centre_mm[pocket.members], axis=0, weights=chambers.volume_ml[pocket.members]) - anus_mm
-        )
+        centre_mm = np.average(places_mm[pocket.members], axis=0, weights=chambers.volume_ml[pocket.members])
         girth_mm = np.sqrt(1000 * stretch.volume_ml / (np.pi * stretch.length_mm))
         there = bool(
             -30 < centre_mm[0] < 95
-            and centre_mm[2] > FLEXURE_HEIGHT_MM
-            and centre_mm[2] > top_mm - 110
+            and centre_mm[2] > max(FLEXURE_HEIGHT_MM, top_mm - 110)
             and stretch.length_mm < 14 * girth_mm
         )
         folds = _fold_share(stretch, chambers, ct)
-        candidates.append(
-            _Candidate(pocket, stretch, centre_mm, bool(has_rectum and rectum in pocket.members), there, folds)
-        )
+        candidates.append(_Candidate(pocket, stretch, centre_mm, pocket is rectum, there, folds))
     # There is one stomach, and it is the smoothest.
     sacs = sorted((one for one in candidates if one.where_stomach_lies), key=lambda one: one.fold_share)
     for one in sacs[1:]:
         one.where_stomach_lies = one.fold_share < _SMOOTH_SHARE and one.centre_mm[2] > sacs[0].centre_mm[2] - 50
-    return candidates, anus_mm
+    return candidates
 
 
 def _stray(chain: list[Link], candidates: list[_Candidate], width: np.ndarray, anus_mm: np.ndarray) -> int | None:
@@ -124,7 +124,9 @@ def _stray(chain: list[Link], candidates: list[_Candidate], width: np.ndarray, a
     if any(one.stretch.right_colon_span_mm(anus_mm) for one in before):
         # Past the hepatic flexure the colon is at its widest, and stays on the right.
         widest_mm = max(one.stretch.calibre_mm for one in before)
-        if last.stretch.calibre_mm < 0.8 * widest_mm or last.centre_mm[0] > 20:
+        left_by = before[-1].stretch.zones(anus_mm)[1 - chain[-2].entry]
+        carries_on = left_by != Zone.CECUM and chain[-1].gap_mm < _ADJOINING_MM and width[chain[-1].stretch] > 0
+        if (last.stretch.calibre_mm < 0.8 * widest_mm and not carries_on) or last.centre_mm[0] > 20:
             return chain[-1].stretch
     return None
 
@@ -150,7 +152,8 @@ def _line_up(candidates: list[_Candidate], anus_mm: np.ndarray) -> tuple[list[Li
 
 
 def _judge_bowel(pockets: list[Pocket], chambers: Chambers, ct: Volume, body: Body) -> Judgement:
-    candidates, anus_mm = _candidates(pockets, chambers, ct, body)
+    rectum, anus_mm = _find_rectum(pockets, chambers, body)
+    candidates = _candidates(pockets, chambers, ct, rectum, anus_mm)
     chain, width = _line_up(candidates, anus_mm)
     kept = [link.stretch for link in chain]
     for number, one in enumerate(candidates):
