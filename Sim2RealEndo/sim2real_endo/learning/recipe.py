@@ -69,9 +69,9 @@ def _paper(task: str) -> Recipe:
 
 
 def _translation(options: TrainOptions, preset: str, start: NetworkSpec | None) -> Recipe:
-    wants_generator = start.architecture != "colour-map" if start else options.encoder or preset != "quick"
-    method = options.method or ("cyclegan" if wants_generator else "colour-transfer")
-    if start and (method == "cyclegan") != bool(wants_generator):
+    usual = "colour-transfer" if start and start.architecture == "colour-map" else "cyclegan"
+    method = options.method or usual
+    if start and method != usual:
         raise UserError(f"The model given to --init was not trained by {method}. Omit --method.")
     if method == "colour-transfer":
         network = NetworkSpec("translation", "colour-map", 256, 16)
