@@ -102,7 +102,7 @@ def _mucosa(rng: np.random.Generator) -> TissueLook:
         fibres=0.0,
         wrinkles=_usual(rng, 0, 0.26),
         ripple=_usual(rng, 0.03, 0.15),
-        residue=float(rng.beta(1.5, 2.5)),
+        residue=float(rng.beta(1.3, 3)),
         residue_absorption=np.array([-0.1, -0.05, 1.6]) + rng.random() ** 2 * np.array([1.0, 1.1, 1.0]),
         specks=float(rng.beta(1.2, 2.5)),
         speck_colour=np.array([0.85, _usual(rng, 0.45, 0.7), log_uniform(rng, 0.04, 0.35)]),
@@ -151,7 +151,7 @@ def _camera(rng: np.random.Generator, keyhole: bool) -> CameraLook:
     return CameraLook(
         brightness=math.exp(_usual(rng, math.log(0.18), math.log(0.65))),
         peak_metering=rng.uniform(0.1, 0.6),
-        gamma=_usual(rng, 1.4, 2.15),
+        gamma=_usual(rng, 1.4, 2.15 if keyhole else 2.05),
         shoulder=rng.uniform(0.1, 0.7),
         saturation=_usual(rng, 0.85, 1.15),
         grey_shadows=_usual(rng, 0, 0.4 if keyhole else 0.9),

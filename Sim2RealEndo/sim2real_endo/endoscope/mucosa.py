@@ -34,7 +34,7 @@ def tissue_material(
     fibres, specks, blotches, patches = tiles().marks.read(where, _MARKS_MM * look.scale, look.shift[2])
     # One stretch of bowel differs from the next.
     flushed, soiled, veined = np.sin(position_mm * constant([0.041, 0.033, 0.027]) + constant(look.shift[3] * 7))
-    hollow, vascular = traits[HOLLOW], traits[VASCULAR] * (1 + 0.5 * veined)
+    hollow, vascular = traits[HOLLOW], traits[VASCULAR] * (1 + 0.7 * veined)
 
     blood = vessels * vascular * (look.vessels / 4) + blotches * look.blotches
     # Where vessels do not show, as on polyps and fat, the pits and grain of the surface do.

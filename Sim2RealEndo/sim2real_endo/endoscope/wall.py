@@ -23,7 +23,7 @@ class Tissue:
     natural logarithm of its colour relative to the look's; and how strongly vessels show."""
 
 
-def make_tissue(vertices_mm: np.ndarray, triangles: np.ndarray, smoothing: int = 2) -> Tissue:
+def make_tissue(vertices_mm: np.ndarray, triangles: np.ndarray, smoothing: int = 4) -> Tissue:
     """Plain tissue from triangles whose normals point away from the viewer. `smoothing` hides voxels in shading."""
     vertices_mm = np.asarray(vertices_mm, np.float32)
     count = len(triangles)
