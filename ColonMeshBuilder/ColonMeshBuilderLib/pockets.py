@@ -4,14 +4,37 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import qt
+import vtk
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 
+from Sim2RealEndoCommon.pictures import addTransientDisplay, addTransientNode, removeNodes
 from Sim2RealEndoCommon.tables import fillTable, readOnlyTable
 
 
 def _texts(pocket: dict[str, Any]) -> tuple[str, ...]:
     return "", f"{pocket['volume_ml']:,.0f}", translate("Sim2RealEndo", pocket["kind"]), pocket["reason"]
+
+
+class PocketMarker:
+    """A yellow ball in 3D and a ring in the slices, which say which of the dark spots is meant."""
+
+    def __init__(self) -> None:
+        self._ball: Any = None
+
+    def show(self, pointRas: Sequence[float]) -> None:
+        self.hide()
+        sphere = vtk.vtkSphereSource(center=pointRas, radius=8, phi_resolution=24, theta_resolution=24)
+        self._ball = addTransientNode("vtkMRMLModelNode", _("Chosen pocket"))
+        self._ball.SetAndObservePolyData(sphere())
+        display = addTransientDisplay(self._ball, "vtkMRMLModelDisplayNode")
+        display.SetColor(1.0, 0.9, 0.0)
+        display.SetVisibility2D(True)
+        display.SetSliceIntersectionThickness(3)
+
+    def hide(self) -> None:
+        ball, self._ball = self._ball, None
+        removeNodes(ball)
 
 
 class PocketTable:

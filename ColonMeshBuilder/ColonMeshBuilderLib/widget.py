@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 import qt
 import slicer
+import vtk
 from slicer.i18n import tr as _
 
 from ColonMeshBuilderLib.logic import ENDS, SCAN, ColonMeshBuilderLogic
-from ColonMeshBuilderLib.pockets import PocketTable
+from ColonMeshBuilderLib.pockets import PocketMarker, PocketTable
 from Sim2RealEndoCommon import views
 from Sim2RealEndoCommon.colons import LUMEN, Colon, showOnly
 from Sim2RealEndoCommon.fields import SliderField, row
@@ -30,6 +31,10 @@ class ColonMeshBuilderWidget(ModuleWidget):
     logic: ColonMeshBuilderLogic
 
     def build(self) -> None:
+        selection = slicer.app.applicationLogic().GetSelectionNode()
+        self._scan, self._activeVolumeId = None, selection.GetActiveVolumeID()
+        self.addObserver(selection, vtk.vtkCommand.ModifiedEvent, self._onVolumeShown)
+        self.marker = PocketMarker()
         self._buildMain()
         self._buildCorrections()
         self._buildAdvanced()
@@ -49,7 +54,6 @@ class ColonMeshBuilderWidget(ModuleWidget):
             ["vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"],
             _("A CT colonography, or your own label map of the lumen."),
         )
-        self.scanSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onScanChosen)
         self.phantomButton = self.button(
             _("Load phantom"), _("Make a synthetic scan to try the modules on."), self.onPhantom
         )
@@ -129,6 +133,11 @@ class ColonMeshBuilderWidget(ModuleWidget):
 
     def refresh(self) -> None:
         volume, colon, idle = self.logic.node(SCAN), self.logic.colon, not self.status.busy
+        if volume != self._scan:
+            self._scan = volume
+            self.marker.hide()
+            if volume and volume.GetImageData():
+                self.showScan(volume)
         self.hint.visible = volume is None and idle
         self.phantomButton.enabled = idle
         self.findButton.enabled = idle and volume is not None
@@ -159,11 +168,12 @@ class ColonMeshBuilderWidget(ModuleWidget):
 
     def enter(self) -> None:
         views.leavePictureLayout()
-        if self.logic.colon:
+        if self.logic.node(SCAN):
             showOnly(self.logic.colon)
         self.update()
 
     def exit(self) -> None:
+        self.marker.hide()
         self.setPreview(False)
 
     def setPreview(self, show: bool) -> None:
@@ -186,12 +196,18 @@ class ColonMeshBuilderWidget(ModuleWidget):
         self.launch(lambda: self.logic.loadPhantom(wait=False), self.showScan)
 
     def onFind(self) -> None:
+        self.marker.hide()
         self.setPreview(False)
         self.launch(lambda: self.logic.findColon(wait=False), self.showColon)
 
-    def _onScanChosen(self, volume: Any) -> None:
-        if volume and volume.GetImageData() and not self.refreshing and not slicer.mrmlScene.IsBatchProcessing():
-            self.showScan(volume)
+    def _onVolumeShown(self, selection: Any, _event: str) -> None:
+        """Slicer shows a scan as soon as it is loaded, so the button must not go on meaning the one before."""
+        scene, before, self._activeVolumeId = slicer.mrmlScene, self._activeVolumeId, selection.GetActiveVolumeID()
+        if self._activeVolumeId in (None, before) or scene.IsImporting() or scene.IsClosing():
+            return
+        volume = scene.GetNodeByID(self._activeVolumeId)
+        if volume and volume.GetClassName() in self.scanSelector.nodeTypes and not volume.GetHideFromEditors():
+            self.logic.setNode(SCAN, volume)
 
     def showScan(self, volume: Any) -> None:
         if self.parent.isEntered:
@@ -199,7 +215,7 @@ class ColonMeshBuilderWidget(ModuleWidget):
             views.showScan(volume)
 
     def showColon(self, colon: Colon) -> None:
-        if self.parent.isEntered:
+        if self.parent.isEntered and colon.volume == self.logic.node(SCAN):
             views.showLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
             self.showScan(colon.volume)
             views.lookAt(colon.surface)
@@ -209,6 +225,7 @@ class ColonMeshBuilderWidget(ModuleWidget):
         volume.TransformPointToWorld(pointInScan, world)
         views.showScan(volume)
         views.jumpTo(world)
+        self.marker.show(world)
 
     def onEdit(self) -> None:
         segmentation = self.logic.segmentOf(LUMEN)

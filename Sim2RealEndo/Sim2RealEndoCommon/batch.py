@@ -1,8 +1,11 @@
 """What batch.py runs."""
 
 import os
+import queue
 import subprocess
 import sys
+import threading
+from typing import Any, TextIO
 
 from sim2real_endo.consent import CONSENT_VARIABLE
 from sim2real_endo.errors import UserError
@@ -37,9 +40,28 @@ def _installMissing(agreed: bool) -> None:
 
 
 def _relay(interpreter: Interpreter, arguments: list[str]) -> int:
-    return subprocess.run(
+    """Slicer prints the command's lines: on Windows it may have no streams to hand down, and writing would fail."""
+    lines: queue.SimpleQueue[tuple[str, TextIO] | None] = queue.SimpleQueue()
+
+    def read(pipe: Any, stream: TextIO) -> None:
+        for line in pipe:
+            lines.put((line, stream))
+        lines.put(None)
+
+    with subprocess.Popen(
         [interpreter.path, "-P", "-m", "sim2real_endo", *arguments],
-        env=worker_environment(interpreter.environment),
+        env=worker_environment(interpreter.environment) | {"PYTHONIOENCODING": "utf-8:replace"},
         stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
         creationflags=NO_CONSOLE_WINDOW,
-    ).returncode
+    ) as process:
+        readers = [(process.stdout, sys.stdout), (process.stderr, sys.stderr)]
+        for reader in readers:
+            threading.Thread(target=read, args=reader, daemon=True).start()
+        for _reader in readers:
+            for line, stream in iter(lines.get, None):
+                print(line, end="", file=stream, flush=True)
+    return process.returncode

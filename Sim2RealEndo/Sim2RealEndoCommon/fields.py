@@ -25,6 +25,20 @@ def row(*widgets: Any, vertical: bool = False) -> Any:
     return holder
 
 
+def pathEdit(filters: int, changed: Changed) -> Any:
+    edit = ctk.ctkPathLineEdit()
+    edit.filters, edit.showHistoryButton = filters, False
+    edit.options = ctk.ctkPathLineEdit.DontResolveSymlinks  # A virtual environment's python is a link to another.
+    edit.connect("currentPathChanged(QString)", changed)
+    # CTK takes an empty path for invalid, and does not report it as a change.
+    edit.connect("validInputChanged(bool)", lambda isValid: None if isValid else changed())
+    return edit
+
+
+def typedPath(edit: Any) -> str:
+    return edit.currentPath.strip().strip('"')  # "Copy as path" on Windows adds the quotes.
+
+
 def _choiceText(choice: Any) -> str:
     text = str(choice).replace("-", " ")
     return text.upper() if any(map(str.isdigit, text)) else text.capitalize()
@@ -134,10 +148,8 @@ class PathField(Field):
     """CTK's dialog picks files or folders but never both, so an option that takes either gets two buttons."""
 
     def __init__(self, setting: Setting, changed: Changed) -> None:
-        self.edit = ctk.ctkPathLineEdit()
-        self.edit.filters = ctk.ctkPathLineEdit.Files if setting.metavar == "FILE" else ctk.ctkPathLineEdit.Dirs
-        self.edit.showHistoryButton = False
-        self.edit.connect("currentPathChanged(QString)", changed)
+        filters = ctk.ctkPathLineEdit.Files if setting.metavar == "FILE" else ctk.ctkPathLineEdit.Dirs
+        self.edit = pathEdit(filters, changed)
         self.widget = row(self.edit)
         if setting.metavar not in ("FILE", "DIR", "DATASET"):
             self.edit.showBrowseButton = False
@@ -155,7 +167,7 @@ class PathField(Field):
         self.widget.layout().addWidget(button)
 
     def read(self) -> Any:
-        return self.edit.currentPath.strip().strip('"') or None  # "Copy as path" on Windows adds the quotes.
+        return typedPath(self.edit) or None
 
     def show(self, value: Any) -> None:
         self.edit.currentPath = str(value or "")

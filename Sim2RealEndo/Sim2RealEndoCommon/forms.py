@@ -43,7 +43,7 @@ class OptionsForm:
         field = self.fields[name] = fieldFor(setting, lambda: self._store(name))
         label = self._labels[name] = qt.QLabel(translate("Sim2RealEndo", setting.label) + ":")
         field.widget.objectName = name
-        label.toolTip = field.widget.toolTip = toolTip(self.withLabels(translate("Sim2RealEndo", setting.help)))
+        self.setHelp(name, self.withLabels(translate("Sim2RealEndo", setting.help)))
         layout.addRow(label, field.widget)
 
     def _store(self, name: str) -> None:
@@ -66,6 +66,9 @@ class OptionsForm:
     def setLabel(self, name: str, label: str) -> None:
         """For where the option's own label would mislead. Messages then use this one too."""
         self._labels[name].text = f"{label}:"
+
+    def setHelp(self, name: str, help: str) -> None:
+        self._labels[name].toolTip = self.fields[name].widget.toolTip = toolTip(help)
 
     def setRowVisible(self, name: str, visible: bool) -> None:
         self._labels[name].visible = self.fields[name].widget.visible = visible

@@ -2,7 +2,9 @@
 
 import importlib
 import importlib.metadata
+import platform
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +31,17 @@ def requirePackages() -> None:
         raise UserError(message.format(packages=", ".join(missing)))
 
 
+def refuseWhatCannotBeInstalled(requirements: Iterable[str]) -> None:
+    """Slicer for macOS is an Intel program, on Apple's own processors too, and PyTorch left those at 2.2."""
+    if (sys.platform, platform.machine()) == ("darwin", "x86_64") and any(r.startswith("torch") for r in requirements):
+        message = _(
+            "PyTorch is no longer made for the Python in Slicer for macOS. On a Mac with Apple silicon, install "
+            'Python from Miniforge, and choose it under Set-up, Advanced, "Outside Python". '
+            "On an Intel Mac, train and predict on another computer."
+        )
+        raise UserError(message)
+
+
 def askToInstall(requirements: Iterable[str], folder: Path | None = None) -> bool:
     """For widgets. Slicer answers yes to every question under --testing, so there the answer is no."""
     question = _("This needs Python packages that are not installed yet:\n\n{packages}\n\nInstall them from {source}?")
@@ -44,6 +57,8 @@ def install(
 ) -> Steps[None]:
     """Install from the package index, or only from what `gather` wrote. Slicer's own packages are never replaced."""
     interpreter = interpreter or slicerInterpreter()
+    if interpreter.isSlicers:
+        refuseWhatCannotBeInstalled(requirements)
     with scratchFolder() as scratch:
         arguments = ["-m", "pip", "install", "--no-input", "--disable-pip-version-check", "--only-binary", ":all:"]
         if folder:
@@ -83,10 +98,19 @@ def _runPip(command: list[str], interpreter: Interpreter, logPath: Path) -> Step
             yield Stage(_("Finishing the installation first"), pauseMs=200)
         raise
     if pip.returncode:
-        lines = logPath.read_text(errors="replace").strip().splitlines()
+        said = logPath.read_text(errors="replace")
+        lines = said.strip().splitlines()
         cause = next((line for line in reversed(lines) if line.startswith("ERROR")), "".join(lines[-1:]))
-        message = _(
-            "The packages could not be installed ({cause}). Check the internet connection, "
-            'or use "Install from folder" in the Sim2RealEndo module.'
-        )
-        raise UserError(message.format(cause=cause.removeprefix("ERROR: ")))
+        message = _("The packages could not be installed ({cause}). {remedy}")
+        raise UserError(message.format(cause=cause.removeprefix("ERROR: "), remedy=remedyFor(said)))
+
+
+def remedyFor(pipLog: str) -> str:
+    """Packages go inside Slicer's own folder. Error numbers are looked for, since the system translates its words."""
+    if "Long Path" in pipLog or "[WinError 206]" in pipLog:
+        return _(r"A path grew too long for Windows. Install Slicer in a short folder, such as C:\Slicer.")
+    if any(code in pipLog for code in ("[Errno 13]", "[Errno 30]", "[WinError 5]")):
+        return _("Close any other Slicer. If that does not help, install Slicer in a folder that you may write to.")
+    if any(code in pipLog for code in ("[Errno 28]", "[WinError 112]")):
+        return _("Make room on the disk, and try again.")
+    return _('Check the internet connection, or use "Install from folder" in the Sim2RealEndo module.')

@@ -39,6 +39,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._statusAreas: list[StatusArea] = []
         self._watched: list[tuple[Any, int]] = []
         self.refreshing = True
+        self._soon = qt.QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.connect("timeout()", lambda: self.update())
         super().__init__(parent)
 
     def build(self) -> None:
@@ -60,6 +63,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         for event in (scene.EndBatchProcessEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self.update)
         self.addObserver(scene, scene.EndCloseEvent, self._onSceneClosed)
+        self.addObserver(scene, scene.NodeAddedEvent, self._offerNewNode)
         self.refreshing = False
         self.update()
 
@@ -73,6 +77,11 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         for area in self._statusAreas:
             area.say("")
 
+    def _offerNewNode(self, *_event: Any) -> None:
+        """A new node may get the attribute that a selector looks for only later, and the selector then says nothing."""
+        if any(not (box.noneEnabled or box.currentNode()) for box in self._selectors.values()):
+            self._soon.start(0)
+
     def update(self, *_event: Any) -> None:
         if self.refreshing or slicer.mrmlScene.IsBatchProcessing():
             return
@@ -82,10 +91,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             if not self.hasObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update):
                 self.addObserver(parameters, vtk.vtkCommand.ModifiedEvent, self.update)
             for role, selector in self._selectors.items():
-                if self.logic.node(role) or selector.noneEnabled:
-                    selector.setCurrentNode(self.logic.node(role))
-                else:
-                    self.logic.setNode(role, selector.currentNode())
+                if not (self.logic.node(role) or selector.noneEnabled) and selector.nodeCount():
+                    self.logic.setNode(role, selector.nodeFromIndex(selector.nodeCount() - 1))
+                selector.setCurrentNode(self.logic.node(role))
             for form in self._forms:
                 form.refresh()
             self.refresh()
@@ -166,7 +174,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def nodeSelector(
         self, role: str, nodeTypes: Sequence[str], help: str, noneText: str = "", attribute: str = ""
     ) -> Any:
-        """A selector that is kept in step with `logic.node(role)`. Without `noneText` it picks a node by itself."""
+        """A selector that is kept in step with `logic.node(role)`. Without `noneText` it picks the latest node."""
         selector = slicer.qMRMLNodeComboBox()
         selector.nodeTypes = list(nodeTypes)
         selector.showChildNodeTypes = selector.addEnabled = selector.removeEnabled = False
@@ -177,7 +185,10 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             selector.addAttribute(nodeType, attribute)
         selector.toolTip = toolTip(help)
         selector.setMRMLScene(slicer.mrmlScene)
-        selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda node: self._onSelected(role, node))
+        # Its node also changes when a scene is loaded or a node is deleted, which is nobody's choice.
+        selector.connect("nodeActivated(vtkMRMLNode*)", lambda node: self._onSelected(role, node))
+        if not noneText:
+            selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda: self.logic.node(role) or self.update())
         self._selectors[role] = selector
         return selector
 

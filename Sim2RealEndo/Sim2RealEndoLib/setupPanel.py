@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon import workers
-from Sim2RealEndoCommon.fields import row
+from Sim2RealEndoCommon.fields import pathEdit, row, typedPath
 from Sim2RealEndoCommon.forms import toolTip
 from Sim2RealEndoCommon.preferences import RESULTS_FOLDER
 from Sim2RealEndoCommon.status import textLabel
@@ -91,10 +91,8 @@ class SetupPanel(Panel):
         layout.addRow(self.details)
 
     def _path(self, help: str, filters: int, stored: Callable[[], str], store: Callable[[str], None]) -> Any:
-        edit = ctk.ctkPathLineEdit()
-        edit.filters, edit.showHistoryButton, edit.toolTip = filters, False, toolTip(help)
-        edit.currentPath = stored()
-        edit.connect("currentPathChanged(QString)", self.guarded(lambda: store(_typed(edit))))
+        edit = pathEdit(filters, self.guarded(lambda: self.host.refreshing or store(typedPath(edit))))
+        edit.toolTip, edit.currentPath = toolTip(help), stored()
         self._edits.append((edit, stored))
         return edit
 
@@ -116,7 +114,7 @@ class SetupPanel(Panel):
         for button in (self.checkButton, self.installButton, self.gatherButton, self.folderButton):
             button.enabled = idle
         for edit, stored in self._edits:
-            if _typed(edit) != stored():
+            if typedPath(edit) != stored():
                 edit.currentPath = stored()
 
     def onCheck(self) -> None:
@@ -146,7 +144,3 @@ class SetupPanel(Panel):
                 lambda result: self.status.say(result["summary"]),
                 self.status,
             )
-
-
-def _typed(edit: Any) -> str:
-    return edit.currentPath.strip().strip('"')

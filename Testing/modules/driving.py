@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import qt
 import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
@@ -18,6 +19,13 @@ def press(button):
     assert button.enabled, f"{button.text} is disabled"
     assert button.visible, f"{button.text} is hidden"
     button.click()
+
+
+def choose_none(selector):
+    """As a user does. `setCurrentNode(None)` is not reported as a choice."""
+    (box,) = (child for child in selector.children() if isinstance(child, qt.QComboBox))
+    box.currentIndex = 0
+    box.activated(0)
 
 
 def wait_until(condition, timeout_s=600):

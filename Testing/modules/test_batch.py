@@ -25,6 +25,20 @@ def test_a_command_runs_with_relative_paths(batch, phantom_scan, tmp_path):
     assert json.loads((tmp_path / "my colon" / "report.json").read_text())["summary"] in done.stdout
 
 
+def test_the_command_needs_none_of_slicers_own_streams(screen, tmp_path):
+    """On Windows, Slicer has none that a worker could write to."""
+    (tmp_path / "closed.py").write_text(
+        "import os, sys\n"
+        "from Sim2RealEndoCommon.batch import runCommandLine\n"
+        "sys.stdout = open(sys.argv[1], 'w')\n"
+        "os.dup2(os.open(os.devnull, os.O_RDONLY), 1)\n"
+        "sys.exit(runCommandLine(['render', '--help']))\n"
+    )
+    script = ["--no-main-window", "--python-script", tmp_path / "closed.py", "--", tmp_path / "out.txt"]
+    assert subprocess.run(slicer_command(*script), env=screen, timeout=300).returncode == 0
+    assert "--frames" in (tmp_path / "out.txt").read_text()
+
+
 def test_help_reaches_the_script(batch):
     done = batch("render", "--help")
     assert (done.returncode, "--frames" in done.stdout) == (0, True)

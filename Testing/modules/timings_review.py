@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from driving import press, wait_until
+from driving import choose_none, press, wait_until
 from reviewing import TINY, add_sequence, fresh_panel, settle
 from timings import timed
 
@@ -69,7 +69,7 @@ def measure(folder: Path, predictions, video, dataset):
         review.sequenceSelector.setCurrentNode(add_sequence(frame.rgb for frame in frames.stream(range(30))))
     actions.append(timed("predict a 1080p sequence", review.runButton.click, review.status))
     logic.predictSettings.update(input=dataset)
-    review.sequenceSelector.setCurrentNode(None)
+    choose_none(review.sequenceSelector)
     actions.append(timed("predict a dataset", review.runButton.click, review.status))
     actions.append(watched("score it", tuple, lambda: settle(panel)))
     actions.append(timed("check the computer", panel.setUp.checkButton.click, panel.setUp.status))

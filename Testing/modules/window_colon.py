@@ -173,6 +173,49 @@ def test_each_scan_is_shown_with_its_own_colon_only(colon_scene, phantom_scan):
     assert first.segmentation.GetDisplayVisibility() and panel.sizeLabel.visible
 
 
+def add_two(class_name):
+    return [slicer.mrmlScene.AddNewNodeByClass(class_name, name) for name in ("First", "Second")]
+
+
+def test_loading_a_scene_keeps_its_choices(tmp_path):
+    panel = open_module("ColonMeshBuilder")
+    scans = [slicer.util.addVolumeFromArray(np.zeros((2, 2, 2), np.int16), name=name) for name in "ABC"]
+    panel.scanSelector.setCurrentNode(scans[1])
+    panel.endsSelector.setCurrentNode(add_two("vtkMRMLMarkupsFiducialNode")[1])
+    assert slicer.util.saveScene(str(tmp_path / "scene.mrb"), {})
+    slicer.mrmlScene.Clear(0)
+    slicer.util.loadScene(tmp_path / "scene.mrb", {})
+    assert panel.logic.node("Scan").GetName() == panel.scanSelector.currentNode().GetName() == "B"
+    assert panel.logic.node("Ends").GetName() == panel.endsSelector.currentNode().GetName() == "Second"
+
+
+def test_no_other_points_take_the_place_of_deleted_ends():
+    panel = open_module("ColonMeshBuilder")
+    ends, _other = add_two("vtkMRMLMarkupsFiducialNode")
+    panel.endsSelector.setCurrentNode(ends)
+    slicer.mrmlScene.RemoveNode(ends)
+    assert panel.logic.node("Ends") is None and panel.endsSelector.currentNode() is None
+
+
+def test_a_newly_loaded_scan_is_chosen_and_hides_the_last_colon(colon_scene, phantom_scan):
+    panel = open_with(colon_scene)
+    first, other = panel.logic.colon, slicer.util.loadVolume(phantom_scan, {})
+    assert panel.scanSelector.currentNode() == other and not first.segmentation.GetDisplayVisibility()
+
+
+def test_a_clicked_pocket_is_ringed_until_the_module_is_left(colon_scene):
+    panel = open_with(colon_scene)
+
+    def yellow():
+        shown = pixels(slice_view("Red"))
+        return ((shown[..., 0] > 200) & (shown[..., 1] > 180) & (shown[..., 2] < 80)).sum()
+
+    panel.onPocket(next(p for p in panel.logic.colon.report["pockets"] if p["kind"] == "stomach")["point_in_scan_ras"])
+    assert yellow() > 30
+    open_module("VirtualEndoscopy")
+    assert yellow() == 0
+
+
 def test_reload_and_test():
     open_module("ColonMeshBuilder")
     slicer.util.reloadScriptedModule("ColonMeshBuilder")

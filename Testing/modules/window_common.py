@@ -12,7 +12,7 @@ from driving import pixels, slice_view, wait_until
 from sim2real_endo.commands import COMMANDS
 from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.options.render import RenderOptions
-from Sim2RealEndoCommon import pictures, views, workers
+from Sim2RealEndoCommon import installer, pictures, views, workers
 from Sim2RealEndoCommon.forms import OptionsForm
 from Sim2RealEndoCommon.logic import ModuleLogic
 from Sim2RealEndoCommon.tasks import Stage, Task, inThread
@@ -71,6 +71,13 @@ def test_paths_are_added_row_by_row_as_files_or_folders():
     assert form.fields["real"].read() == ["/c"]
 
 
+def test_an_emptied_path_is_forgotten():
+    form, _panel = form_for(RenderOptions)
+    for typed in ("/data", "/", ""):
+        form.fields["out"].edit.currentPath = typed
+    assert form.settings["out"] is None
+
+
 def test_a_mistyped_number_is_refused_by_its_label():
     form, _panel = form_for(RenderOptions)
     with raises(UserError, '"Output folder" is empty'):
@@ -123,6 +130,27 @@ def test_a_picture_fills_its_view_the_right_way_up():
     row, column, step = shown.shape[0] // 2, shown.shape[1] // 2, min(shown.shape[:2]) // 3
     assert np.abs(shown[row - step, column - step] - (200, 100, 50)).max() <= 1
     assert shown[row - step, column + step].max() == shown[row + step, column - step].max() == 0
+
+
+def test_pytorch_is_refused_by_name_in_slicer_for_macos():
+    with (
+        mock.patch("sys.platform", "darwin"),
+        mock.patch("platform.machine", return_value="x86_64"),
+        mock.patch.object(installer, "_runPip", side_effect=AssertionError("pip ran")),
+        raises(UserError, "Outside Python"),
+    ):
+        next(installer.install(["timm>=1", "torch>=2.3"], workers.Interpreter("python", {}, isSlicers=True)))
+
+
+def test_a_failed_installation_blames_the_network_only_when_nothing_else_is_at_fault():
+    failed = "ERROR: Could not install packages due to an OSError: "
+    for log, remedy in (
+        (failed + "[Errno 13] Permission denied: '/opt/Slicer/lib/Python'", "folder that you may write to"),
+        (failed + "[Errno 28] No space left on device", "Make room"),
+        (failed + "[Errno 2] No such file\nHINT: ... does not have Windows Long Path support enabled.", "short folder"),
+        ("ERROR: No matching distribution found for av>=14", "internet"),
+    ):
+        assert remedy in installer.remedyFor(log)
 
 
 def test_an_outside_interpreter_gets_none_of_slicers_environment(tmp_path):

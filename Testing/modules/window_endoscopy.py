@@ -4,8 +4,9 @@ import time
 
 import numpy as np
 import slicer
-from driving import open_module, pixels, press, slice_view, three_d_view, wait_until
+from driving import choose_none, open_module, pixels, press, slice_view, three_d_view, wait_until
 
+from ColonMeshBuilder import ColonMeshBuilderLogic
 from Sim2RealEndoCommon.colons import Colon
 from VirtualEndoscopyLib.layout import COLOUR_VIEW, DEPTH_VIEW, UNROLLED_VIEW
 
@@ -55,6 +56,14 @@ def send(event, key=None, position=None):
     if position:
         interactor.SetEventPosition(*position)
     interactor.InvokeEvent(event)
+
+
+def test_a_colon_that_is_found_meanwhile_is_chosen(colon_scene):
+    panel = open_module("VirtualEndoscopy")
+    slicer.util.loadScene(colon_scene, {})
+    colon = ColonMeshBuilderLogic().findColon()
+    slicer.app.processEvents()
+    assert panel.colonSelector.currentNode() == colon.surface and panel.startButton.enabled
 
 
 def test_the_views_show_the_picture_its_depth_and_the_tip(colon_scene):
@@ -115,7 +124,7 @@ def test_play_reverse_steer_record_and_replay(colon_scene):
     wait_until(lambda: not panel.status.busy and not panel.logic.playing)
     assert np.allclose(live.pose, end, atol=1e-4) and player.positionLabel.text == "Time:"
     assert panel.pathSelector.currentNode().GetName() == "Recorded flight"
-    assert panel.estimateLabel.text.startswith("7 frames")
+    assert panel.estimateLabel.text.startswith("A flight of 7 frames")
 
 
 def test_controls_change_the_live_picture_and_a_bad_one_is_named(colon_scene, tmp_path):
@@ -160,11 +169,15 @@ def test_exporting_shows_its_size_and_progress(colon_scene, tmp_path):
     panel.options.fields["frames"].widget.text = "30"
     panel.options.fields["out"].edit.currentPath = str(tmp_path / "frames")
     wait_until(lambda: " MB" in panel.estimateLabel.text)
+    assert panel.estimateLabel.text.startswith("30 scattered frames")
     press(panel.exportButton)
     assert panel.exportStatus.cancelButton.visible and not panel.exportButton.enabled
     wait_until(lambda: not panel.exportStatus.busy)
     assert "30 frames" in panel.exportStatus.label.text and panel.nextButton.enabled
     assert len(list((tmp_path / "frames" / "depth").iterdir())) == 30
+    panel.pathSelector.setCurrentNode(Colon(panel.logic.node("Colon")).centerlines[0])
+    assert panel.estimateLabel.text.startswith("A flight of 30 frames")
+    choose_none(panel.pathSelector)
 
     press(panel.exportButton)
     wait_until(lambda: not panel.exportStatus.busy)

@@ -106,6 +106,9 @@ class BoundSignal:
         self._sender = sender
         self._signature = signature
 
+    def __call__(self, *arguments):
+        getattr(self._sender._native, self._signature.split("(")[0]).emit(*map(unwrap, arguments))
+
     def connect(self, function):
         return self._sender.connect(self._signature, function)
 

@@ -99,21 +99,34 @@ class ctkSliderWidget(QtWidgets.QWidget):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
+    """An empty path is not valid input, and CTK announces only valid paths."""
+
     currentPathChanged = Signal(str)
+    validInputChanged = Signal(bool)
     Dirs, Files, Drives, Readable, Writable, Executable, NoDotAndDotDot = 0x1, 0x2, 0x4, 0x10, 0x20, 0x40, 0x1000
+    DontResolveSymlinks = 0x2
 
     def __init__(self, parent=None):
         super().__init__(parent)
         self._line = QtWidgets.QLineEdit()
         self._browse = QtWidgets.QToolButton(text="...")
         _row(self, self._line, self._browse)
-        self._line.textChanged.connect(self.currentPathChanged)
+        self._valid = False
+        self._line.textChanged.connect(self._changed)
+
+    def _changed(self, path):
+        was_valid, self._valid = self._valid, bool(path)
+        if path:
+            self.currentPathChanged.emit(path)
+        if self._valid != was_valid:
+            self.validInputChanged.emit(self._valid)
 
     def setCurrentPath(self, path):
         self._line.setText(path)
 
     currentPath = Property(str, lambda self: self._line.text(), setCurrentPath)
     filters = stored(int, "filters", 0x1017)
+    options = stored(int, "options", 0)
     nameFilters = stored("QStringList", "nameFilters", [])
     label = stored(str, "label", "")
     showBrowseButton = Property(
@@ -148,11 +161,16 @@ class qMRMLWidget(QtWidgets.QWidget):
 
 
 class qMRMLNodeComboBox(qMRMLWidget):
-    """Like the real one, it chooses a node by itself unless `noneEnabled`, and signals when its node is removed."""
+    """Like the real one, it changes its node by itself: to the first that is added, to the neighbour of one that is
+    removed, and to its first row after any scene is loaded. It does not take a node that gains the wanted attribute.
+    """
 
     currentNodeChanged = Signal(object)
     currentNodeIDChanged = Signal(str)
-    _signatures: ClassVar = {"currentNodeChanged(vtkMRMLNode*)": "currentNodeChanged(PyObject)"}
+    nodeActivated = Signal(object)
+    _signatures: ClassVar = {
+        f"{name}(vtkMRMLNode*)": f"{name}(PyObject)" for name in ("currentNodeChanged", "nodeActivated")
+    }
 
     def __init__(self, parent=None):
         super().__init__(parent)
@@ -163,14 +181,17 @@ class qMRMLNodeComboBox(qMRMLWidget):
         self._watched = weakref.WeakSet()
         _row(self, self._box)
         self._box.currentIndexChanged.connect(self._announce)
+        self._box.activated.connect(lambda: self.nodeActivated.emit(self.currentNode()))
         self.setEnabled(False)
 
     def setMRMLScene(self, scene):
         super().setMRMLScene(scene)
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            scene.AddObserver(event, self._refill, 10.0)
+        scene.AddObserver(scene.NodeAddedEvent, lambda *_: self._refill(-1 if self._box.count() else 0), 10.0)
+        scene.AddObserver(scene.NodeRemovedEvent, lambda *_: self._refill(self._box.currentIndex()), 10.0)
+        for event in (scene.EndImportEvent, scene.EndCloseEvent):
+            scene.AddObserver(event, lambda *_: self._refill(0, keep=False))
         self.setEnabled(True)
-        self._refill()
+        self._refill(0)
 
     def addAttribute(self, node_type, name, value=None):
         self._attributes.append((node_type, name, value))
@@ -181,7 +202,7 @@ class qMRMLNodeComboBox(qMRMLWidget):
         for node_type, name, value in self._attributes:
             if node.IsA(node_type) and node not in self._watched:
                 self._watched.add(node)
-                node.AddObserver("ModifiedEvent", self._refill)
+                node.AddObserver("ModifiedEvent", lambda *_: self._refill(-1))
             found = node.GetAttribute(name)
             if node.IsA(node_type) and (found is None or value not in (None, found)):
                 return False
@@ -189,14 +210,17 @@ class qMRMLNodeComboBox(qMRMLWidget):
             return any(map(node.IsA, self.nodeTypes)) and not any(map(node.IsA, self.hideChildNodeTypes))
         return node.GetClassName() in self.nodeTypes
 
-    def _refill(self, *_):
+    def _refill(self, fallback_row, keep=True):
+        if self._scene.IsImporting() or self._scene.IsClosing():
+            return
         with QtCore.QSignalBlocker(self._box):
             self._box.clear()
             if self.noneEnabled:
                 self._box.addItem(self.noneDisplay, "")
             for node in filter(self._accepts, self._scene.GetNodes()):
                 self._box.addItem(node.GetName(), node.GetID())
-            self._box.setCurrentIndex(max(self._box.findData(self._announced), 0))
+            row = self._box.findData(self._announced) if keep else -1
+            self._box.setCurrentIndex(row if row >= 0 else min(fallback_row, self._box.count() - 1))
         self._announce()
 
     def _announce(self):
@@ -208,11 +232,17 @@ class qMRMLNodeComboBox(qMRMLWidget):
     def nodeCount(self):
         return self._box.count() - self.noneEnabled
 
+    def nodeFromIndex(self, index):
+        return self._scene.GetNodeByID(self._box.itemData(index + self.noneEnabled) or "")
+
     def currentNode(self):
         return self._scene.GetNodeByID(self.currentNodeID) if self.currentNodeID else None
 
     def setCurrentNodeID(self, node_id):
-        self._box.setCurrentIndex(max(self._box.findData(node_id), 0 if self.noneEnabled else -1))
+        before, row = self._box.currentIndex(), self._box.findData(node_id)
+        self._box.setCurrentIndex(max(row, 0 if self.noneEnabled else -1))
+        if node_id and row not in (-1, before):  # The real one presses Enter on that row.
+            self.nodeActivated.emit(self.currentNode())
 
     def setCurrentNode(self, node):
         assert node is None or isinstance(node, slicer.vtkMRMLNode)

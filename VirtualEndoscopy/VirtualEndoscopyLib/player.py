@@ -59,7 +59,7 @@ class Player:
         layout.addRow(row(self.reverseButton, self.playButton, self.recordButton, self.replayButton))
         hint = _(
             "To steer, drag in the picture and turn the wheel. "
-            "Keys: W S forward and back, A D sideways, R F up and down, arrows turn, Q E roll."
+            "After a click in it: W S forward and back, A D sideways, R F up and down, arrows turn, Q E roll."
         )
         layout.addRow(textLabel(hint))
 

@@ -97,6 +97,10 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self.exports = layout.parentWidget()
         self.options.addRows(layout, ["frames", "path", "out"])
         self.options.setLabel("path", _("Views"))
+        self.options.setHelp(
+            "path",
+            _("Scattered views each have their own look, and train better than one flight. Automatic chooses them."),
+        )
         self.estimateLabel = textLabel()
         layout.addRow(self.estimateLabel)
         self.exportButton = self.button(
@@ -124,6 +128,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
             self.logic.stop()
         self.hint.visible = not ready
         self.colonSelector.enabled = self.pathSelector.enabled = needsColon
+        self.options.fields["path"].widget.enabled = not self._followsPath
         self.startButton.enabled = ready and not self.status.busy
         self.exportButton.enabled = ready and not self.exportStatus.busy
         self.nextButton.enabled = self.logic.dataset is not None and not self.exportStatus.busy
@@ -135,20 +140,34 @@ class VirtualEndoscopyWidget(ModuleWidget):
         if self.logic.live and self.parent.isEntered:
             self._settleTimer.start(_SETTLE_MS)
 
+    @property
+    def _followsPath(self) -> bool:
+        inColon = self.logic.settings["scene"] != "laparoscopy"
+        return bool(self.logic.settings["path_file"] or (inColon and self.logic.node(PATH)))
+
+    def _exportViews(self) -> dict[str, Any]:
+        """This export is for training, so its views are scattered unless a setting needs a flight."""
+        settings = self.logic.settings
+        if self._followsPath:
+            return {"path": "flight"}
+        return {} if settings["path"] or settings["video"] or settings["preset"] == "paper" else {"path": "scattered"}
+
     def _estimate(self) -> str:
+        chosen = self._exportViews()
         try:
-            request, folder = self.logic.request(), self.logic.outputFolder()
+            request, folder = self.logic.request(**chosen), self.logic.outputFolder(**chosen)
             frames = request.frameCount()
         except UserError as error:
             return self.options.withLabels(str(error))
         if (self._estimated is None or self._estimated[0] != request) and not missingPackages():
-            self._estimated = request, self.logic.estimateBytes(wait=False)
+            self._estimated = request, self.logic.estimateBytes(wait=False, **chosen)
             self._estimated[1].listen(lambda task: None if task.active else self.update())
         task = self._estimated[1] if self._estimated else None
         if task and task.state == "failed":
             return self.options.withLabels(task.message)
         size = _(", about {mb:,.0f} MB,").format(mb=max(1, task.result / 1e6)) if task and task.result else ""
-        return _("{frames:,} frames{size} will go to {folder}").format(frames=frames, size=size, folder=folder)
+        what = _("{frames:,} scattered frames") if request.options.scattered else _("A flight of {frames:,} frames")
+        return _("{what}{size} will go to {folder}").format(what=what.format(frames=frames), size=size, folder=folder)
 
     def enter(self) -> None:
         self.showViews()
@@ -225,7 +244,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
     def onExport(self) -> None:
         self.logic.pause()
         self.launch(
-            lambda: self.logic.exportDataset(wait=False),
+            lambda: self.logic.exportDataset(wait=False, **self._exportViews()),
             lambda result: self.exportStatus.say(result["summary"]),
             self.exportStatus,
         )
