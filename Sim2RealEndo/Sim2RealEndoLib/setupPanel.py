@@ -91,7 +91,7 @@ class SetupPanel(Panel):
         layout.addRow(self.details)
 
     def _path(self, help: str, filters: int, stored: Callable[[], str], store: Callable[[str], None]) -> Any:
-        edit = pathEdit(filters, self.guarded(lambda: self.host.refreshing or store(typedPath(edit))))
+        edit = pathEdit(filters, self.guarded(lambda: None if self.host.refreshing else store(typedPath(edit))))
         edit.toolTip, edit.currentPath = toolTip(help), stored()
         self._edits.append((edit, stored))
         return edit
