@@ -28,7 +28,7 @@ def read_provenance(folder: Path) -> dict[str, Any]:
 
 
 def describe_run(start: Start, sources: Mapping[str, list[Portion]], data: TrainingData, device: Device) -> dict:
-    description = {
+    description: dict[str, Any] = {
         "seed": start.recipe.seed,
         "recipe": asdict(start.recipe),
         "data": {role: [portion.frames.fingerprint() for portion in portions] for role, portions in sources.items()},
@@ -43,7 +43,16 @@ def describe_run(start: Start, sources: Mapping[str, list[Portion]], data: Train
             **{library.__name__: str(library.__version__) for library in (torch, np, cv2)},
         },
     }
+    if start.recipe.learns_from_motion:
+        description["data"]["calibration"] = [one.frames.camera for portions in sources.values() for one in portions]
     return json.loads(json.dumps(description))
+
+
+def _differs(earlier: Any, now: Any) -> bool:
+    """A setting that only one release has does not count, so a run outlives an update."""
+    if isinstance(earlier, dict) and isinstance(now, dict):
+        return any(_differs(earlier[name], now[name]) for name in earlier.keys() & now.keys())
+    return earlier != now
 
 
 def record_provenance(folder: Path, description: Mapping[str, Any]) -> None:
@@ -60,7 +69,7 @@ def record_provenance(folder: Path, description: Mapping[str, Any]) -> None:
     changed += [
         name
         for key, name in (("init", "the --init model"), ("recipe", "the settings"))
-        if earlier[key] != description[key]
+        if _differs(earlier[key], description[key])
     ]
     if changed:
         raise UserError(

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import socket
@@ -56,6 +57,16 @@ def test_a_run_does_not_go_on_with_other_data_or_settings(tiny, tmp_path):
     shutil.copyfile(tmp_path / "real/images/0.png", tmp_path / "real/images/1.png")
     with pytest.raises(UserError, match="--real changed"):
         train(options)
+
+
+def test_a_run_goes_on_in_a_release_that_has_more_settings(tiny):
+    options = tiny("depth")
+    with pytest.raises(Stopped):
+        train(options, Listener(stop_after=1))
+    provenance = json.loads((options.out / "provenance.json").read_text())
+    del provenance["recipe"]["teacher_decay"]
+    (options.out / "provenance.json").write_text(json.dumps(provenance))
+    assert train(options)["steps"] == 4
 
 
 def wait_for(condition, job):
