@@ -15,7 +15,7 @@ from sim2real_endo.datasets.lens import LensArea
 from sim2real_endo.datasets.manifests import format_of
 from sim2real_endo.datasets.predictions_reader import Predictions, open_predictions
 from sim2real_endo.datasets.sources import open_frames
-from sim2real_endo.endoscope.calibration import lens_for, read_calibration
+from sim2real_endo.endoscope.calibration import lens_for, lens_of_frames, read_calibration
 from sim2real_endo.endoscope.lens import Lens, lens_from_dict
 from sim2real_endo.endoscope.path_files import read_flight
 from sim2real_endo.errors import UserError
@@ -104,12 +104,7 @@ class Clip:
             focal = ideal.fx / ideal.width * across
             centre = left + (across - 1) / 2, top + (down - 1) / 2
             return Lens(kind, width, height, focal, focal / area.pixel_aspect, *centre)
-        if abs(self._lens.width * height / (self._lens.height * width) - 1) > 0.01:
-            raise UserError(
-                f"The lens is for pictures of {self._lens.width} x {self._lens.height}, and these frames have another "
-                f"shape, {width} x {height}. Calibrate on whole frames like these."
-            )
-        return self._lens.resized(width, height)
+        return lens_of_frames(self._lens, area.mask.shape)
 
     def _make_rectifier(self, run: range) -> Rectifier | None:
         """One for the whole run, though the lens area that is found may shift by a pixel from frame to frame."""

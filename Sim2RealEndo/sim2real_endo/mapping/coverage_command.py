@@ -10,7 +10,7 @@ from sim2real_endo import page
 from sim2real_endo.colon.store import load_geometry
 from sim2real_endo.datasets.images import encode_image
 from sim2real_endo.datasets.manifests import heading
-from sim2real_endo.endoscope.border import picture_area
+from sim2real_endo.endoscope.border import area_for
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.lens import Lens, lens_from_dict
 from sim2real_endo.endoscope.paths import plan_flight
@@ -54,7 +54,7 @@ def _flight(options: CoverageOptions, geometry: ColonGeometry, caster: RayCaster
     else:
         simulation = options.simulation()
         lens, poses = lens_for(simulation), plan_flight(geometry, caster, simulation).poses
-        mask = picture_area(lens, simulation.border_shape)
+        mask = area_for(lens, simulation)
     return poses, Sight(lens, options.max_distance, options.max_angle, mask)
 
 

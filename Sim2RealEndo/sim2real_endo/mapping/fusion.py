@@ -25,7 +25,8 @@ class Volume:
     """Lengths are in the poses' unit. `band` is how far from the wall, in voxels, a depth map has a say."""
 
     def __init__(self, voxel: float, band: float, reach: float, origin: np.ndarray) -> None:
-        self.voxel, self.band, self.reach, self.origin = voxel, band, reach, origin
+        # Plain floats, because NumPy's own would turn every picture into float64.
+        self.voxel, self.band, self.reach, self.origin = float(voxel), float(band), float(reach), origin
         self._slots: dict[int, int] = {}
         self._sums = np.zeros((5, 4096, SIDE**3), np.float32)
         """Weight; then distance, red, green and blue, each times the weight."""

@@ -18,7 +18,7 @@ from sim2real_endo.mapping.wall import lengths
 from sim2real_endo.progress import Progress
 
 _DETAIL, _SHORT_CLIP_DETAIL, _SHORT_CLIP_KEYFRAMES = 25.0, 50.0, 30
-_LEAST_BAND_VOXELS = 2.0
+_LEAST_BAND_VOXELS = 1.25  # More would reach through thin folds.
 # In median distances to the wall. Predicted depth is poor far away, and its maps must merge though they disagree.
 _EXACT_REACH, _PREDICTED_REACH, _PREDICTED_BAND = 4.0, 2.5, 0.16
 _FUSED_EVERY_TRAVEL = 0.15

@@ -20,6 +20,7 @@ FLIGHT_SETTINGS = (
     "field_of_view",
     "calibration",
     "border",
+    "look",
 )
 """The endoscope's own, with the same meaning here. A dataset brings its own values."""
 
@@ -75,6 +76,7 @@ class CoverageOptions(SightOptions, OutputOptions):
     field_of_view: float | None = _as_in_render("field_of_view")
     calibration: Path | None = _as_in_render("calibration")
     border: Literal["none", "round", "octagon"] | None = _as_in_render("border")
+    look: Path | None = _as_in_render("look")
 
     def simulation(self) -> SimulationOptions:
         return SimulationOptions(path_file=self.flight, **{name: getattr(self, name) for name in FLIGHT_SETTINGS})

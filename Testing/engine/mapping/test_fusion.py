@@ -21,7 +21,7 @@ def inside_a_ball(index, pose):
 
 
 def fused_ball():
-    rng, volume = np.random.default_rng(0), fusion.Volume(0.7, 2, 100, CENTRE + 3)
+    rng, volume = np.random.default_rng(0), fusion.Volume(0.7, 1.25, 100, CENTRE + 3)
     for index in range(40):
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = Rotation.from_quat(rng.normal(size=4)).as_matrix(), CENTRE + rng.uniform(-5, 5, 3)
