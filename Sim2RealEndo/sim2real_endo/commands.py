@@ -84,6 +84,18 @@ COMMANDS = {
             "learning.predict:predict",
         ),
         Command(
+            "calibrate",
+            "Give a depth model millimetres for one scope, from a few known distances.",
+            "calibrate:CalibrateOptions",
+            "learning.calibrate:calibrate",
+        ),
+        Command(
+            "fit",
+            "Fit the simulator's border, light and colour to your frames.",
+            "fit:FitOptions",
+            "fitting.command:fit",
+        ),
+        Command(
             "evaluate",
             "Score models against truth, side by side, and write a report.",
             "evaluate:EvaluateOptions",

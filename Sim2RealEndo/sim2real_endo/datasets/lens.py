@@ -82,6 +82,10 @@ class LensArea:
         image[box_slices(self.box)] = resize(content, self.box[2:], nearest)
         return self.blank(image)
 
+    def mask_from_square(self, probability: np.ndarray) -> np.ndarray:
+        """Where a square of probabilities passes a half, in the frame's own pixels."""
+        return self.from_square(np.rint(probability * np.float32(255)).astype(np.uint8)) > 127
+
     def square_camera(self, camera: dict[str, Any], size: int) -> dict[str, Any]:
         """The camera that would have taken `to_square`'s picture."""
         left, top, width, height = self.place_in_square(size)

@@ -133,7 +133,7 @@ class PredictionsWriter:
         if self._kind == "depth":
             values = frame.lens.from_square(np.rint(square).astype(np.uint16))
         elif self._kind == "mask":
-            values = frame.lens.from_square(np.rint(square * np.float32(255)).astype(np.uint8)) > 127
+            values = frame.lens.mask_from_square(square)
         else:
             values = frame.lens.from_square(square)
         picture = self._overlay(frame, values) if self.manifest["overlays"] or self._video else None

@@ -65,6 +65,14 @@ def same_picture(one: np.ndarray, other: np.ndarray) -> Any:
     return one @ other.T > _SAME_CORRELATION
 
 
+def shading(frame: Frame) -> np.ndarray:
+    """A unit vector of the picture's broad light and shade, which outlasts more motion than its signature does."""
+    thumbnail, inside = _thumbnail(frame)
+    grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY).astype(np.float32) * inside
+    broad = cv2.blur((grey - grey.sum() / max(int(inside.sum()), 1)) * inside, (5, 5)).ravel()
+    return broad / max(float(np.linalg.norm(broad)), 1e-6)
+
+
 def _fault(thumbnail: np.ndarray, inside: np.ndarray) -> str | None:
     pixels = thumbnail[inside].astype(np.float32)
     if len(pixels) < 16:

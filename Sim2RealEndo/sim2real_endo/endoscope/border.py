@@ -3,6 +3,21 @@
 import numpy as np
 
 from sim2real_endo.endoscope.lens import Lens
+from sim2real_endo.endoscope.look_file import read_look_file
+from sim2real_endo.options.render import SimulationOptions
+
+
+def area_for(lens: Lens, options: SimulationOptions) -> np.ndarray:
+    """The picture area that the options ask for. A look's own border gives way to a named one."""
+    if not options.look or options.border:
+        return picture_area(lens, options.border_shape)
+    corners = read_look_file(options.look).border * [lens.width, lens.height] - 0.5
+    x, y = np.meshgrid(np.arange(lens.width), np.arange(lens.height))
+    inside, middle = picture_area(lens, "none"), corners.mean(axis=0)
+    for start, end in zip(corners, np.roll(corners, 1, axis=0), strict=True):
+        normal = (end - start)[::-1] * [1, -1]
+        inside &= ((x - start[0]) * normal[0] + (y - start[1]) * normal[1]) * ((middle - start) @ normal) >= 0
+    return inside
 
 
 def picture_area(lens: Lens, border: str) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real_endo.endoscope.calibration_files import read_values
 from sim2real_endo.endoscope.lens import PLACEMENT, TERMS, Lens, lens_from_dict
+from sim2real_endo.endoscope.look_file import read_look_file
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.render import MAX_SIDE_PX, SimulationOptions
 
@@ -34,14 +35,32 @@ _MODELS = {
 
 
 def lens_for(options: SimulationOptions) -> Lens:
-    if options.calibration or options.lens == "c3vd":
-        lens = read_calibration(options.calibration) if options.calibration else _lens_from_values(_C3VD)
+    if lens := _measured_lens(options):
         height = options.height or round(options.size * lens.height / lens.width)
         return lens.fitted(options.size, min(max(height, 16), MAX_SIDE_PX))
     width, height = options.size, options.height or options.size
     half_angle = math.radians(options.field_of_view or (75 if options.scene == "laparoscopy" else 120)) / 2
     focal = width / 2 / (math.tan(half_angle) if options.lens == "pinhole" else half_angle)
     return Lens(options.lens, width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+
+def _measured_lens(options: SimulationOptions) -> Lens | None:
+    if options.look:
+        return read_look_file(options.look).lens
+    if options.calibration:
+        return read_calibration(options.calibration)
+    return _lens_from_values(_C3VD) if options.lens == "c3vd" else None
+
+
+def lens_of_frames(lens: Lens, shape: tuple[int, ...]) -> Lens:
+    """A calibrated lens at the size of some frames."""
+    height, width = shape[:2]
+    if abs(lens.width * height / (lens.height * width) - 1) > 0.01:
+        raise UserError(
+            f"The lens is for pictures of {lens.width} x {lens.height}, and these frames have another shape, "
+            f"{width} x {height}. Calibrate on whole frames like these."
+        )
+    return lens.resized(width, height)
 
 
 def read_calibration(path: Path) -> Lens:

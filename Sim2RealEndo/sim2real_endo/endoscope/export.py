@@ -115,6 +115,8 @@ def _recipe(simulator: Simulator, options: RenderOptions) -> dict[str, Any]:
     scene = hashlib.sha256(repr(simulator.lens).encode())
     for array in (simulator.flight.poses.round(4), simulator.wall.caster.vertices_mm):
         scene.update(array.tobytes())
+    if simulator.fitted:
+        scene.update(repr(simulator.fitted.settings).encode() + simulator.area.tobytes())
     values = options.to_dict()
     chosen = {name: values[name] for name in (*names, "normals", "flow", "brightness_filter")}
     return chosen | {"scene_hash": scene.hexdigest()[:16], "version": __version__}

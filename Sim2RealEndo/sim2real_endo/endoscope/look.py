@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from sim2real_endo.endoscope.chance import chance, log_uniform
+from sim2real_endo.endoscope.look_file import FittedLook
 from sim2real_endo.options.render import SimulationOptions
 
 GAMMA = 2.2
@@ -193,11 +195,24 @@ def _plain(keyhole: bool) -> Look:
     return Look(tissue, LightLook(np.zeros((1, 3)), np.ones(3), cone=0, falloff=2, wrap=0, bounce=0, smoke=0), camera)
 
 
-def draw_look(options: SimulationOptions, number: int) -> Look:
+def _with_settings(look: Look, settings: dict[str, float]) -> Look:
+    """Frames cannot tell the lamp's colour from the tissue's, or vignetting from the beam, so one stands for both."""
+    colour = np.array([1, settings["green"], settings["green"] * settings["blue"]]) ** GAMMA
+    response: dict[str, Any] = {name: settings[name] for name in ("gamma", "black", "grey_shadows")}
+    return Look(
+        replace(look.tissue, colour=0.8 * colour / colour.max()),
+        replace(look.light, colour=np.ones(3), cone=settings["beam"]),
+        replace(look.camera, brightness=2 ** settings["exposure_stops"], vignette=0.0, **response),
+    )
+
+
+def draw_look(options: SimulationOptions, number: int, fitted: FittedLook | None = None) -> Look:
     """The seed's `number`th look, with the user's adjustments."""
     rng, keyhole = chance(options.seed, "look", number), options.scene == "laparoscopy"
     drawn = Look(_viscera(rng) if keyhole else _mucosa(rng), _light(rng, keyhole), _camera(rng, keyhole))
     look = _plain(keyhole) if options.preset == "paper" else drawn
+    if fitted:
+        look = _with_settings(look, fitted.varied(rng))
     tissue, light, camera = look.tissue, look.light, look.camera
     return Look(
         replace(

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from sim2real_endo.endoscope.abdomen import build_abdomen, plan_views
-from sim2real_endo.endoscope.border import picture_area
+from sim2real_endo.endoscope.border import area_for
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.chance import chance
 from sim2real_endo.endoscope.handling import Hands
 from sim2real_endo.endoscope.lighting import Material, illuminate
 from sim2real_endo.endoscope.look import Look, draw_look
+from sim2real_endo.endoscope.look_file import read_look_file
 from sim2real_endo.endoscope.motion import picture_motion, shake
 from sim2real_endo.endoscope.mucosa import tissue_material
 from sim2real_endo.endoscope.paths import Flight, plan_flight
@@ -97,7 +98,10 @@ class Simulator:
         wall: Wall | None = None,
     ) -> None:
         self.geometry, self.options, self.lens = geometry, options, lens_for(options)
-        self.area = picture_area(self.lens, options.border_shape)
+        self.area = area_for(self.lens, options)
+        self.fitted = read_look_file(options.look) if options.look else None
+        if self.fitted and (self.fitted.scene == "laparoscopy") != (options.scene == "laparoscopy"):
+            raise UserError(f"{options.look} was fitted for --scene {self.fitted.scene}. Use that, or fit another.")
         progress.stage("Preparing the scene", total=2)
         with ThreadPoolExecutor(1) as pool:
             patterns = pool.submit(tiles) if options.preset != "paper" else None
@@ -158,7 +162,7 @@ class Simulator:
         hands = Hands(options, self.lens, self.wall.caster, index)
         seen = self._cast(pose, hands.instruments(pose, index))
         frames_per_look = options.frames_per_look or (1 if options.scattered else 0)
-        look = draw_look(options, index // frames_per_look if frames_per_look else 0)
+        look = draw_look(options, index // frames_per_look if frames_per_look else 0, self.fitted)
         range_mm = np.clip(seen.depth_mm * self._ray_length, 1e-3, _NOTHING_MM)
         sight = turn_planes(pose[:3, :3], self._sight)
         material = self._material(look, seen, pose, sight, range_mm)

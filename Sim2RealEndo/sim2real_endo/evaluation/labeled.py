@@ -11,6 +11,7 @@ from sim2real_endo.evaluation.depth_scores import ALIGNMENTS, HIGHER_IS_BETTER, 
 from sim2real_endo.evaluation.mask_scores import count_instruments, score_mask
 from sim2real_endo.evaluation.results import Results, as_arrays
 from sim2real_endo.learning.inference import Model, load_model
+from sim2real_endo.learning.refine import refined
 from sim2real_endo.options.evaluate import EvaluateOptions
 from sim2real_endo.progress import Progress
 
@@ -32,7 +33,7 @@ def evaluate_labeled(
         model = load_model(reference, options.device, options.weights)
         progress.stage(f"Scoring model {position + 1} of {len(options.models)}", len(frames))
         by_model.append(by_frame := {})
-        for frame, output in model.stream(frames, labels=True):
+        for frame, output in refined(model, frames, options, labels=True):
             by_frame[frame.index] = score(frame, model.at_full_size(frame.rgb, frame.lens, output))
             seen[frame.index] |= model.saw(frame)
             if frame.mask is not None and position == 0:
@@ -41,7 +42,7 @@ def evaluate_labeled(
         for name in (name for name, positions in methods.items() if positions[0] == position):
             ranked = {i: own[headline] for i, own in by_frame.items() if headline in own}
             ranked = {index: value for index, value in ranked.items() if options.keep_seen or not seen[index]}
-            pictures += _worst_frames(name, model, frames, ranked, headline)
+            pictures += _worst_frames(name, model, frames, ranked, headline, options)
     results = Results(task, methods, frames.groups, as_arrays(by_model, len(frames)), headline, pictures=pictures)
     results.instruments = instruments if task == "instruments" else None
     _handle_seen(results, seen, options.keep_seen)
@@ -83,13 +84,17 @@ def _handle_seen(results: Results, seen: np.ndarray, keep: bool) -> None:
 
 
 def _worst_frames(
-    name: str, model: Model, frames: Frames, ranked: dict[int, float], headline: str
+    name: str, model: Model, frames: Frames, ranked: dict[int, float], headline: str, options: EvaluateOptions
 ) -> list[tuple[str, np.ndarray]]:
     lower_is_better = headline not in {"dice", *HIGHER_IS_BETTER}
     worst = sorted(ranked, key=ranked.__getitem__, reverse=lower_is_better)[:_WORST_SHOWN]
     if not worst:
         return []
-    columns = [_column(frame, model.predict([frame.rgb], frame.lens)[0], headline) for frame in map(frames.read, worst)]
+    drawn = {
+        frame.index: _column(frame, model.at_full_size(frame.rgb, frame.lens, output), headline)
+        for frame, output in refined(model, frames, options, worst, labels=True)
+    }
+    columns = [drawn[index] for index in worst]
     tiles = [tile for row in zip(*columns, strict=True) for tile in row]
     captions = [f"frame {index}: {ranked[index]:.3f}" for index in worst] + [""] * 2 * len(worst)
     sheet = contact_sheet(tiles, len(worst), captions=captions)

@@ -18,7 +18,10 @@ def common_task(models: Sequence[Metadata]) -> str:
 
 def group_methods(models: Sequence[Metadata], names: Sequence[str]) -> dict[str, list[int]]:
     if not names:
-        recipes = [json.dumps([{**model["recipe"], "seed": 0}, model["data"], model["init"]]) for model in models]
+        recipes = [
+            json.dumps([{**model["recipe"], "seed": 0}, model["data"], model["init"], "calibration" in model])
+            for model in models
+        ]
         numbers = {recipe: number for number, recipe in enumerate(dict.fromkeys(recipes), start=1)}
         names = [
             f"{numbers[recipe]}: {model['method']}, {_encoder(model)}, {model['preset']}"

@@ -99,8 +99,8 @@ def calibrate(options: CalibrateOptions, progress: Progress = SILENT) -> dict[st
 
 
 def _measured(frame: Frame, true_mm: Any, predicted: Any) -> Measured:
-    pair = (np.array(values, float) for values in (true_mm, predicted))
-    return Measured(frame.name, frame.group, *pair, signature(frame), frame_hash(frame), framing(frame))
+    true_mm, predicted = np.array([true_mm, predicted], float)
+    return Measured(frame.name, frame.group, true_mm, predicted, signature(frame), frame_hash(frame), framing(frame))
 
 
 def _depths(

@@ -21,7 +21,11 @@ from sim2real_endo.storage import staged_folder, write_json
 ONNX_FILE = "model.onnx"
 _TOLERANCE = 1e-3
 _OUTPUTS = {
-    "depth": ("depth", "(n, 1, size, size): z along the optical axis, right on real frames only up to a scale"),
+    "depth": (
+        "depth",
+        "(n, 1, size, size): z along the optical axis, right on real frames only up to a scale, "
+        "unless the model has a calibration",
+    ),
     "instruments": ("probability", "(n, 1, size, size): above 0.5 is instrument"),
     "translation": ("translated", "(n, 3, size, size): RGB in [0, 1]"),
 }

@@ -21,15 +21,15 @@ from sim2real_endo.progress import Progress
 class Predictor(nn.Module):
     """A network whose output is in its final range: depth, the probability of an instrument, or RGB in [0, 1]."""
 
-    def __init__(self, network: nn.Module, task: str) -> None:
+    def __init__(self, network: nn.Module, task: str, depth_scale: float = 1.0) -> None:
         super().__init__()
-        self.network, self._task = network, task
+        self.network, self._task, self._depth_scale = network, task, depth_scale
         self.eval()
 
     def forward(self, image: Tensor) -> Tensor:
         output = self.network(image)
         if self._task == "depth":
-            return output.clamp(min=0.01)
+            return (output * self._depth_scale).clamp(min=0.01)
         return output.sigmoid() if self._task == "instruments" else output.clamp(0, 1)
 
 
@@ -37,7 +37,9 @@ class Model:
     def __init__(self, file: ModelFile, device: Device, weights: Path | None = None) -> None:
         self.metadata, self.device = file.metadata, device
         self.task, self.size = file.spec.task, file.spec.size
-        self.predictor = Predictor(file.build(weights), self.task)
+        self.calibration: dict[str, Any] | None = file.metadata.get("calibration")
+        """What `calibrate` found, if this model's depth is in millimetres for one scope."""
+        self.predictor = Predictor(file.build(weights), self.task, self.calibration["scale"] if self.calibration else 1)
         self._seen_frames = file.seen_frames.numpy()
         self._batch_size = 4 if device.kind == "cpu" else 16
         device.place(self.predictor)
@@ -45,7 +47,8 @@ class Model:
     @property
     def identity(self) -> dict[str, Any]:
         """Enough to say which model made a result."""
-        return {name: self.metadata[name] for name in ("task", "preset", "method", "network", "tensors_sha256")}
+        names = ("task", "preset", "method", "network", "tensors_sha256", *["calibration"] * bool(self.calibration))
+        return {name: self.metadata[name] for name in names}
 
     def introduce(self, progress: Progress) -> None:
         progress.note(self.device.summary)
@@ -61,7 +64,7 @@ class Model:
     def predict(self, images: Sequence[np.ndarray], lens: LensArea | None = None) -> list[np.ndarray]:
         """For RGB uint8 frames, arrays of their size that are 0 outside the lens: a bool mask, RGB, or float32 depth.
 
-        Depth is in the simulator's millimetres, which on real frames are right only up to a scale.
+        Depth is in millimetres, which on real frames are right only up to a scale unless there is a `calibration`.
         """
         predictions = []
         for start in range(0, len(images), self._batch_size):
@@ -87,8 +90,7 @@ class Model:
             # Only the change is scaled, so that a frame larger than the network's square keeps its detail.
             change = lens.from_square(output.astype(np.float32) - self._square(rgb, lens))
             return cv2.add(rgb, change, dtype=cv2.CV_8U)
-        values = lens.from_square(output)
-        return values > 0.5 if self.task == "instruments" else values
+        return lens.mask_from_square(output) if self.task == "instruments" else lens.from_square(output)
 
     def _square(self, rgb: np.ndarray, lens: LensArea) -> np.ndarray:
         return lens.to_square(rgb, self.size) * lens.square_mask(self.size)[..., None]

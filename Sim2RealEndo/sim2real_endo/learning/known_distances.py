@@ -74,8 +74,11 @@ def _table(path: Path) -> tuple[dict[str, tuple[int, str]], list[tuple[int, list
             if len(columns) < len(found):
                 raise UserError(f"{path} has two columns that mean the same. Keep one of each.")
             # Passing over a point's columns would put every point in the middle of the picture.
-            if "x" not in columns and (others := [c for c, m in zip(heading, matches, strict=True) if c and not m]):
+            others = [cell for cell, match in zip(heading, matches, strict=True) if cell and not match]
+            if others and "x" not in columns:
                 raise UserError(f"{path} has a column {others[0]!r} but no x and y. Add those two, even if empty.")
+            if places := [cell for cell in others if re.search(r"(?i)(?<![a-z])[xy](?![a-z])", cell)]:
+                raise UserError(f"{path} has a column {places[0]!r}. Name pixels x and y, and another end x2 and y2.")
             below = [(line, row) for line, row in rows[place + 1 :] if any(row) and row != heading]
             below = [(line, row) for line, row in below if not row[0].startswith("#")]
             width = max(at for at, cell in enumerate(heading) if cell) + 1

@@ -6,6 +6,8 @@ from sim2real_endo.datasets.predictions import PredictionsWriter
 from sim2real_endo.datasets.predictions_reader import Kind
 from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.learning.inference import load_model
+from sim2real_endo.learning.refine import refined
+from sim2real_endo.learning.scope import framed_as
 from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.progress import SILENT, Progress
 
@@ -21,11 +23,17 @@ def predict(options: PredictOptions, progress: Progress = SILENT) -> dict[str, A
         model = load_model(options.model, options.device, options.weights)
         model.introduce(progress)
         kind, what = _OUTPUTS[model.task]
+        identity = model.identity | {"smooth": options.smooth, "suppress_false_alarms": options.suppress_false_alarms}
+        if model.calibration and framed_as(frames, model.calibration["framing"]):
+            what = f"depth in millimetres (held-out error {model.calibration['held_out_error']:.0%})"
+        elif identity.pop("calibration", None):
+            progress.note("These frames differ in shape or border from the calibration's, so depth stays relative.")
         with PredictionsWriter(
             options.out,
             frames,
             kind=kind,
-            model=model.identity,
+            model=identity,
+            metric="calibration" in identity,
             overlays=options.overlays,
             video=options.video,
             overwrite=options.overwrite,
@@ -33,7 +41,7 @@ def predict(options: PredictOptions, progress: Progress = SILENT) -> dict[str, A
         ) as writer:
             missing = writer.missing()
             progress.stage(f"Predicting {what}", len(frames), len(frames) - len(missing))
-            for frame, output in model.stream(frames, missing):
+            for frame, output in refined(model, frames, options, missing):
                 writer.write(frame, output)
                 progress.advance()
         skipped = len(writer.missing())

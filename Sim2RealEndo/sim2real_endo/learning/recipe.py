@@ -30,6 +30,8 @@ class Recipe:
     """None stands for the loss on log depth."""
     teacher_decay: float = 0.995
     safeguard: bool = True
+    views: int = 1600
+    """How many simulated frames the quick preset reads, and how many views of them it stores."""
     seed: int = 0
 
     @property
@@ -42,12 +44,16 @@ class Recipe:
         return self.method in ("teacher-student", "self-teaching")
 
     @property
+    def learns_from_motion(self) -> bool:
+        return self.method == "self-supervised"
+
+    @property
     def caches_features(self) -> bool:
         return self.frozen_encoder and self.preset == "quick"
 
     def frame_limit(self, role: str) -> int:
         """The most frames worth decoding. It keeps quick and short runs so, however much data there is."""
-        quick = {"sim": 1600, "real": 400, "labeled": 200, "validation": 64}
+        quick = {"sim": self.views, "real": self.views // 4, "labeled": 200, "validation": 64}
         full = {"sim": 10**9, "real": 20_000, "labeled": 10**9, "validation": 256}
         limit = (quick if self.preset == "quick" else full)[role]
         drawn = self.steps * self.batch_size // (4 if role == "validation" else 1)
@@ -90,7 +96,9 @@ def _translation(options: TrainOptions, preset: str, start: NetworkSpec | None) 
 
 
 def _labeling(options: TrainOptions, preset: str, start: NetworkSpec | None) -> Recipe:
-    task, encoder = options.task, options.encoder or "dinov2-small"
+    # Pairs of frames cannot use stored features, and without those only the small encoder is quick.
+    cheap = preset == "quick" and options.method == "self-supervised"
+    task, encoder = options.task, options.encoder or ("small" if cheap else "dinov2-small")
     network = start or NetworkSpec(task, "encoder-head", 128 if encoder == "small" else 224, _HEAD_WIDTH, encoder)
     if preset == "paper":
         recipe = replace(_paper(task), network=network) if start or options.encoder else _paper(task)
@@ -128,6 +136,7 @@ def choose_recipe(options: TrainOptions, preset: str, start: NetworkSpec | None 
         "frozen_encoder": options.freeze_encoder,
         "ssim_weight": SSIM_WEIGHTS[0] if options.ssim_search else options.ssim_weight,
         "safeguard": options.safeguard,
+        "views": options.views,
         "seed": options.seed,
     }
     return replace(recipe, **{name: value for name, value in chosen.items() if value is not None})

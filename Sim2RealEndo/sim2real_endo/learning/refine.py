@@ -13,11 +13,12 @@ from sim2real_endo.datasets.selection import signature
 from sim2real_endo.learning.inference import Model
 from sim2real_endo.options.refine import RefineOptions
 
-_REACH_FRAMES = 2
+_REACH_FRAMES = 1
 _FLOW_SIDE = 128
-_LEAST_LIKENESS = 0.3
 _GREY_TOLERANCE = 12.0
-_SURE, _SURE_SHARE = 0.9, 0.002
+# Of signatures. Below it there was a cut, or the view moved too fast to follow.
+_LEAST_LIKENESS = 0.3
+_RIM_SHARE, _LEAST_SHARE_AT_RIM, _LEAST_SHARE_AFLOAT = 0.02, 0.003, 0.015
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,12 @@ def refined(
 
 
 def without_false_alarms(probability: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """An instrument comes in from the rim, so a region that does not touch it must be larger to be believed."""
     count, regions = cv2.connectedComponents(((probability > 0.5) & valid).view(np.uint8))
-    doubtful = np.bincount(regions[probability > _SURE], minlength=count) < _SURE_SHARE * valid.sum()
+    reach = np.ones((2 * max(1, round(_RIM_SHARE * len(valid))) + 1,) * 2, np.uint8)
+    rim = cv2.erode(valid.view(np.uint8), reach, borderValue=0) == 0
+    least = np.where(np.bincount(regions[rim], minlength=count), _LEAST_SHARE_AT_RIM, _LEAST_SHARE_AFLOAT)
+    doubtful = np.bincount(regions.ravel()) < least * valid.sum()
     doubtful[0] = False
     return np.where(doubtful[regions], np.float32(0), probability)
 

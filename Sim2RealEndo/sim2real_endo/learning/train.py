@@ -83,7 +83,7 @@ def _default_preset(device: Device) -> str:
 
 def _translation_options(options: TrainOptions) -> TrainOptions:
     only_for_labels: dict[str, Any] = dict.fromkeys(
-        ("method", "init", "freeze_encoder", "learning_rate", "ssim_weight")
+        ("method", "init", "freeze_encoder", "learning_rate", "ssim_weight", "calibration")
     )
     return replace(
         options,
@@ -166,7 +166,7 @@ def _prepare_folder(folder: Path, start: Start) -> None:
 def _place(
     pools: Mapping[str, Pool], start: Start, device: Device, scratch: Path, progress: Progress
 ) -> dict[str, Pool]:
-    if start.recipe.network.task != "translation":
+    if start.recipe.network.task != "translation" and not start.recipe.learns_from_motion:
         task = build_task(replace(start.recipe, method="supervised"), device, start.network)
         assert isinstance(task, Labeling)
         pools = prepare_views(task, pools, scratch, progress)

@@ -19,6 +19,11 @@ def sample(maps: Tensor, places: Tensor) -> Tensor:
     return F.grid_sample(maps, places.permute(0, 2, 3, 1), align_corners=False)
 
 
+def partners(rows: Tensor) -> Tensor:
+    """A batch holds the first frames of its pairs, and then the second ones."""
+    return rows.roll(len(rows) // 2, dims=0)
+
+
 def ideal_rays(reach: Tensor, side: int) -> Tensor:
     """(n, 3, side, side) rays with z = 1, for (n, 1, 1, 1) reaches."""
     axis = (2 * torch.arange(side, device=reach.device) + 1) / side - 1
@@ -66,13 +71,10 @@ def _difference(first: Tensor, second: Tensor) -> Tensor:
 
 
 def view_losses(images: Tensor, valid: Tensor, depth: Tensor, motion: Tensor, reach: Tensor) -> tuple[Tensor, Tensor]:
-    """The photometric and the geometry-consistency loss.
-
-    Each frame's partner is half the batch away, and `motion` takes its points into that partner's camera.
-    """
+    """The photometric and the geometry-consistency loss. `motion` takes each frame's points to its partner."""
     places, z = follow(depth, motion, reach)
-    partners = torch.cat([valid, depth * valid, images], dim=1).roll(len(images) // 2, dims=0)
-    seen, their_z, warped = sample(partners, places).split([1, 1, images.shape[1]], dim=1)
+    others = partners(torch.cat([valid, depth * valid, images], dim=1))
+    seen, their_z, warped = sample(others, places).split([1, 1, images.shape[1]], dim=1)
     shared = valid * (seen > 0.999) * (z > 0)
     disagreement = (z - their_z).abs() / (z.abs() + their_z + 1e-6)
     # Where the two depths disagree, something moved or was hidden, so colour says little.

@@ -5,10 +5,11 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import OutputOptions, option
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.options.model import NetworkOptions, model_reference
+from sim2real_endo.options.refine import RefineOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(FrameOptions, NetworkOptions, OutputOptions):
+class EvaluateOptions(RefineOptions, FrameOptions, NetworkOptions, OutputOptions):
     models: tuple[str, ...] = option(
         help="Run folders, model files or starters, all for one task. The others are tested against the first.",
         positional=True,

@@ -82,6 +82,9 @@ class SimulationOptions(Options):
         "none for laparoscopy and the paper preset.",
     )
 
+    look: Path | None = option(
+        None, help="Your scope's lens, border, light and colour: the folder or file that `fit` wrote.", metavar="FILE"
+    )
     exposure: float = option(0.0, help="Brighter or darker than the look has it, in stops.", minimum=-4, maximum=4)
     wetness: float = _strength("Highlights")
     vessels: float = _strength("Blood vessels")
@@ -110,6 +113,8 @@ class SimulationOptions(Options):
             raise UserError("--path-file, --stretch-mm and --polyps need a colon. Drop them, or change --scene.")
         if self.stretch_mm and (self.path_file or self.stretch_mm[0] >= self.stretch_mm[1]):
             raise UserError("--stretch-mm takes a start and a greater end, and does not go with --path-file.")
+        if self.look and (self.calibration or self.field_of_view or self.lens != "pinhole" or self.preset == "paper"):
+            raise UserError("--look brings its own lens and light. Give `fit` the lens, and leave out --preset paper.")
         if self.calibration and self.lens != "pinhole":
             raise UserError("--calibration takes the place of --lens. Leave --lens out; the file names its model.")
         if self.field_of_view and (self.calibration or self.lens == "c3vd"):

@@ -7,7 +7,9 @@ from sim2real_endo.options.base import OutputOptions, option
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.options.model import NetworkOptions, model_reference, protect_inputs
 
+Method = Literal["supervised", "teacher-student", "self-teaching", "self-supervised", "cyclegan", "colour-transfer"]
 _TRANSLATION_METHODS = ("cyclegan", "colour-transfer")
+_ADAPTING_METHODS = ("teacher-student", "self-teaching")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +38,17 @@ class TrainOptions(FrameOptions, NetworkOptions, OutputOptions):
     preset: Literal["quick", "best", "paper"] | None = option(
         None, help="The recipe. The default is best with a GPU and quick without.", advanced=False
     )
-    method: Literal["supervised", "teacher-student", "self-teaching", "cyclegan", "colour-transfer"] | None = option(
+    method: Method | None = option(
         None,
         help="For depth and instruments: supervised (labels only), teacher-student, or self-teaching (the student "
-        "as its own teacher). For translation: cyclegan or colour-transfer.",
+        "as its own teacher). For depth also self-supervised (from the motion in flights and videos, with no labels). "
+        "For translation: cyclegan or colour-transfer.",
+    )
+    calibration: Path | None = option(
+        None,
+        help="For self-supervised depth: the lens of the real video, in any file that `render` takes.",
+        label="Lens calibration",
+        metavar="FILE",
     )
     encoder: Literal["dinov2-small", "convnext-tiny", "resnet18", "resnet34", "small"] | None = option(
         None, help="The network that reads the frames. small is trained from scratch and needs no download."
@@ -47,10 +56,20 @@ class TrainOptions(FrameOptions, NetworkOptions, OutputOptions):
     freeze_encoder: bool | None = option(None, help="Train only a small head, on a pretrained encoder left as it is.")
     pretrained: bool = option(True, help="Start the encoder from published weights. Without, it starts at random.")
     init: str | None = option(None, help="A model to start from: a run folder, a file or a starter.", metavar="MODEL")
+    starter: bool = option(
+        True, help="With quick, go on from the task's starter model, unless --init or --encoder names another start."
+    )
     translate_first: bool = option(
         False, help="As one job: learn a translation from --real, translate --sim, then train on the result."
     )
     steps: int | None = option(None, help="How many times the weights are updated.", minimum=1, maximum=100_000_000)
+    views: int | None = option(
+        None,
+        help="With quick, the most simulated frames to read, and views of them to store, at 1 MB each. A quarter as "
+        "many real ones are. Default: 1,600.",
+        minimum=32,
+        maximum=1_000_000,
+    )
     seed: int = option(0, help="Decides every random choice.", minimum=0, maximum=2**31 - 1)
     size: int | None = option(
         None, help="The side in pixels at which the network sees frames.", minimum=48, maximum=2048
@@ -88,9 +107,14 @@ class TrainOptions(FrameOptions, NetworkOptions, OutputOptions):
         translation = self.task == "translation"
         if self.method and translation != (self.method in _TRANSLATION_METHODS):
             raise UserError(f"--method {self.method} is not a way to train {self.task}. --help lists the methods.")
-        if not self.sim and (translation or self.translate_first or not self.labeled):
+        by_motion = self.method == "self-supervised"
+        if by_motion and (self.task != "depth" or self.labeled or self.ssim_search or self.ssim_weight is not None):
+            raise UserError("--method self-supervised is for depth, with no --labeled or SSIM weight. Change one.")
+        if self.calibration and not by_motion:
+            raise UserError("Only --method self-supervised uses --calibration. Omit it.")
+        if not self.sim and (translation or self.translate_first or not (self.real if by_motion else self.labeled)):
             raise UserError("Give --sim a dataset to learn from. `render` makes one.")
-        if not self.real and (translation or self.translate_first or self.method not in (None, "supervised")):
+        if not self.real and (translation or self.translate_first or self.method in _ADAPTING_METHODS):
             raise UserError("This learns from real frames too. Give --real a video or a folder of frames.")
         if translation and (self.labeled or self.translate_first or self.freeze_encoder):
             raise UserError(

@@ -2,6 +2,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from engine.learning.flights import write_flight
 from engine.learning.toy_data import write_dataset, write_real_frames
 from sim2real_endo.learning.train import train
 from sim2real_endo.learning.weights import WEIGHTS
@@ -64,3 +65,9 @@ def weights_folder(tmp_path_factory):
     name = WEIGHTS["resnet18"].timm_name
     save_file(timm.create_model(name).state_dict(), folder / f"{name}.safetensors")
     return folder
+
+
+@pytest.fixture(scope="session")
+def flight(tmp_path_factory):
+    """Small frames, a millimetre apart."""
+    return write_flight(tmp_path_factory.mktemp("flight") / "frames", frames=80, stretch_mm=(40, 80))

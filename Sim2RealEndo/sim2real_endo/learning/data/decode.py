@@ -10,6 +10,7 @@ import torch
 from sim2real_endo.datasets.frames import Frame
 from sim2real_endo.datasets.selection import select_for_training
 from sim2real_endo.errors import UserError
+from sim2real_endo.learning.data.pairs import decode_pairs, in_clips
 from sim2real_endo.learning.data.pool import Pool, Rows
 from sim2real_endo.learning.data.sources import Portion
 from sim2real_endo.learning.data.split import split_for_validation, thinned
@@ -33,6 +34,8 @@ class TrainingData:
 
 def decode(sources: Mapping[str, list[Portion]], recipe: Recipe, scratch: Path, progress: Progress) -> TrainingData:
     roles = dict(sources)
+    if recipe.learns_from_motion:
+        roles["sim"] = roles.get("sim", []) + roles.pop("real", [])
     if "sim" not in roles:
         roles["sim"] = roles.pop("labeled")
     if "validation" in roles:
@@ -43,8 +46,9 @@ def decode(sources: Mapping[str, list[Portion]], recipe: Recipe, scratch: Path, 
     progress.note(description)
     pools, groups, hashes = {}, {}, []
     for role, portions in roles.items():
-        portions = thinned(portions, recipe.frame_limit(role))
-        pools[role], role_hashes = _decode_role(role, portions, recipe, scratch, progress)
+        thin, read = (in_clips, _decode_pairs) if recipe.learns_from_motion else (thinned, _decode_role)
+        portions = thin(portions, recipe.frame_limit(role))
+        pools[role], role_hashes = read(role, portions, recipe, scratch, progress)
         groups[role] = sorted({group for portion in portions for group in portion.groups})
         hashes += [] if role == "validation" else role_hashes
     return TrainingData(pools, groups, np.stack(hashes), description)
@@ -73,6 +77,19 @@ def _decode_role(
             "The frames command shows why."
         )
     return pool, hashes
+
+
+def _decode_pairs(
+    role: str, portions: Sequence[Portion], recipe: Recipe, scratch: Path, progress: Progress
+) -> tuple[Pool, list[np.ndarray]]:
+    """Depth is read only to report an error in validation, and only if every source has it."""
+    size = recipe.network.size
+    labels = role == "validation" and all(portion.frames.depth_kind in ("mm", "relative") for portion in portions)
+
+    def rows_of(frame: Frame) -> Rows:
+        return _pixels(frame, size) | (_label(frame, "depth", size, in_mm=False) if labels else {})
+
+    return decode_pairs(portions, size, rows_of, labels, scratch, progress)
 
 
 def _pixels(frame: Frame, size: int) -> Rows:

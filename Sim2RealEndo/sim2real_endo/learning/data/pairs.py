@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sim2real_endo.datasets.frames import Frame
 from sim2real_endo.datasets.real_frames import spread_evenly
-from sim2real_endo.datasets.selection import select_for_training, signature
+from sim2real_endo.datasets.selection import select_for_training, shading
 from sim2real_endo.endoscope.calibration import lens_of_frames
 from sim2real_endo.endoscope.lens import Lens, lens_from_dict
 from sim2real_endo.errors import UserError
@@ -24,8 +24,8 @@ from sim2real_endo.progress import Progress
 PLACE_STEPS = 2**14
 """Places are stored as whole numbers, since half precision would misplace them by a tenth of a pixel."""
 _CLIP_FRAMES = 12
-# Signatures of unrelated frames correlate by about 0, give or take 0.1.
-_LEAST_LIKENESS = 0.3
+# The shading of unrelated frames seldom correlates this well, so less means a cut.
+_LIKENESS = 0.65
 
 
 def in_clips(portions: Sequence[Portion], limit: int) -> list[Portion]:
@@ -79,20 +79,15 @@ class _Pairer:
         self._ideal = lru_cache(16)(lambda camera: ideal_camera(lens_from_dict(dict(camera))))
 
     def keep(self, frame: Frame) -> np.ndarray:
-        rows, detail = self._rows_of(frame), signature(frame)
+        rows, light = self._rows_of(frame), shading(frame)
         if self._last:
-            earlier, earlier_rows, earlier_detail = self._last
+            earlier, earlier_rows, earlier_light = self._last
             same_recording = (earlier.group, earlier.rgb.shape) == (frame.group, frame.rgb.shape)
-            if (
-                same_recording
-                and frame.index - earlier.index <= _CLIP_FRAMES
-                and detail @ earlier_detail > _LEAST_LIKENESS
-            ):
+            if same_recording and frame.index - earlier.index <= _CLIP_FRAMES and light @ earlier_light > _LIKENESS:
                 # The lens area that is found can shift a little, and a pair has one camera.
-                moved = earlier.lens.box != frame.lens.box
-                later = self._rows_of(replace(frame, lens=earlier.lens)) if moved else rows
+                later = rows if earlier.lens.box == frame.lens.box else self._rows_of(replace(frame, lens=earlier.lens))
                 camera = earlier.lens.square_camera(lens_of_frames(self._lens, frame.rgb.shape).to_dict(), self._size)
                 places, reach = self._ideal(tuple(camera.items()))
                 self._pool.append({**earlier_rows, "next_pixels": later["pixels"], "places": places, "reach": reach})
-        self._last = frame, rows, detail
+        self._last = frame, rows, light
         return frame_hash(frame)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sim2real_endo.datasets.frames import Frames
 from sim2real_endo.datasets.sources import open_frames
+from sim2real_endo.endoscope.calibration import read_calibration
 from sim2real_endo.errors import UserError
 from sim2real_endo.learning.recipe import Recipe
 from sim2real_endo.options.train import TrainOptions
@@ -27,7 +28,9 @@ class Portion:
 @contextmanager
 def open_sources(options: TrainOptions, recipe: Recipe, progress: Progress) -> Iterator[dict[str, list[Portion]]]:
     """The frames that the recipe uses, by the option that names them."""
-    uses_real = recipe.adapts or options.task == "translation"
+    uses_real = (
+        recipe.adapts or options.task == "translation" or (recipe.learns_from_motion and not options.translate_first)
+    )
     sources: dict[str, list[Portion]] = {}
     with ExitStack() as opened:
         for role in ("sim", "labeled", "validation", *["real"] * uses_real):
@@ -36,10 +39,21 @@ def open_sources(options: TrainOptions, recipe: Recipe, progress: Progress) -> I
                 usable = [index for index in range(len(frames)) if index not in frames.dropped]
                 if not usable:
                     raise UserError(f"{path} holds no frames to train on. Give --{role} another dataset.")
-                if role != "real":
+                if recipe.learns_from_motion:
+                    _settle_lens(frames, options)
+                elif role != "real":
                     _check_labels(frames, options.task, role)
                 sources.setdefault(role, []).append(Portion(frames, usable))
         yield sources
+
+
+def _settle_lens(frames: Frames, options: TrainOptions) -> None:
+    if frames.simulated and not frames.fps:
+        raise UserError(f"{frames.path} holds scattered views, which show no motion. Render with --path flight.")
+    if options.calibration and not frames.simulated:
+        frames.camera = read_calibration(options.calibration).to_dict()
+    if not frames.camera:
+        raise UserError(f"Motion in {frames.path} gives depth only through a known lens. Give --calibration its file.")
 
 
 def _check_labels(frames: Frames, task: str, role: str) -> None:

@@ -1,5 +1,6 @@
 """Views that are made once: those for validation, and in the quick preset those for training, with their features."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from sim2real_endo.learning.team import Team
 from sim2real_endo.progress import Progress
 
 _WATCHED_FRAMES = 64
-# With validation, about 2,600 passes through the encoder: nine minutes at 5 frames a second.
-_STORED_BATCHES = {"sim": 200, "real": 50, "labeled": 50}
+# By default, and with validation, about 2,600 passes through the encoder: nine minutes at 5 frames a second.
+_SHARES_OF_VIEWS = {"sim": 1, "real": 0.25, "labeled": 0.25}
 _STORED_BATCH_SIZE = 8
 _VIEWS_OF_A_FRAME = 8
 
@@ -37,8 +38,9 @@ def _stored_views(task: Labeling, decoded: Mapping[str, Pool], scratch: Path, pr
     recipe = task.recipe
     drawn = recipe.steps * recipe.batch_size // 2
     batches = {
-        role: min(most, -(-min(drawn, _VIEWS_OF_A_FRAME * len(decoded[role])) // _STORED_BATCH_SIZE) or 1)
-        for role, most in _STORED_BATCHES.items()
+        role: math.ceil(min(share * recipe.views, drawn, _VIEWS_OF_A_FRAME * len(decoded[role])) / _STORED_BATCH_SIZE)
+        or 1
+        for role, share in _SHARES_OF_VIEWS.items()
         if role in decoded
     }
     batches["sim"] = max(batches.values())  # Real frames' views take instruments from simulated ones.

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sim2real_endo.learning.alignment import slopes
 from sim2real_endo.learning.networks.encoder_head import TYPICAL_DEPTH_MM
-from sim2real_endo.learning.warping import blur, without_shading
+from sim2real_endo.learning.warping import blur, partners, without_shading
 
 _SIDES, _GRID = (32, 16), 4
 _USUAL_TURN, _USUAL_SHIFT_MM = 0.05, 0.05 * TYPICAL_DEPTH_MM
@@ -18,13 +19,9 @@ def _coarse_flow(maps: Tensor, side: int) -> Tensor:
     grey, valid = F.interpolate(maps, size=(side, side), mode="area").chunk(2, dim=1)
     inside = (valid > 0.999).float()
     own = without_shading(grey, inside)
-    other = own.roll(len(own) // 2, dims=0)
-    padded = F.pad(own + other, (1, 1, 1, 1))
-    slopes = torch.cat(
-        [padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]], 1
-    )
-    slopes = slopes * (blur(inside, 3) > 0.999) / 4
-    flow = blur(slopes * (own - other), 3) / (blur(slopes.square(), 3) + 1e-3)
+    other = partners(own)
+    slope = slopes((own + other) / 2) * (blur(inside, 3) > 0.999)
+    flow = blur(slope * (own - other), 3) / (blur(slope.square(), 3) + 1e-3)
     return F.interpolate(flow, size=(_SIDES[-1],) * 2, mode="area")
 
 
@@ -50,4 +47,4 @@ class PoseNetwork(nn.Module):
         turn, shift = self.last(self.layers(cues)).float().chunk(2, dim=1)
         motion = torch.cat([turn * _USUAL_TURN, shift * _USUAL_SHIFT_MM], dim=1)
         # The way back is the way there reversed, to first order.
-        return motion - motion.roll(len(motion) // 2, dims=0)
+        return motion - partners(motion)

@@ -6,18 +6,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sim2real_endo.learning.alignment import aligned
 from sim2real_endo.learning.augmentation.chance import happens
 from sim2real_endo.learning.augmentation.framing import flip
 from sim2real_endo.learning.data.pairs import PLACE_STEPS
 from sim2real_endo.learning.data.pool import Batch, Pool, Rows
 from sim2real_endo.learning.device import Device
+from sim2real_endo.learning.losses import masked_mean
 from sim2real_endo.learning.networks.pose import PoseNetwork, motion_cues
 from sim2real_endo.learning.recipe import Recipe
 from sim2real_endo.learning.tasks.base import PREVIEW_COLUMNS, REVIEW_BATCH, Review, as_pictures, mean_scores, unpack
 from sim2real_endo.learning.tasks.depth import Depth
-from sim2real_endo.learning.warping import sample, smoothness_loss, view_losses, without_shading
+from sim2real_endo.learning.warping import follow, sample, smoothness_loss, view_losses, without_shading
 
-_SMOOTHNESS_WEIGHT, _GEOMETRY_WEIGHT = 0.1, 0.5
+_WEIGHTS = {"photometric": 1.0, "smoothness": 0.1, "geometry": 0.5, "pose": 1.0}
+# Slopes are from pixel to pixel, so their weight holds at one size.
+_PUBLISHED_SIDE = 256
 _COARSEST_SIDE = 16
 
 
@@ -41,18 +45,21 @@ class SelfSupervisedDepth(Depth):
         maps, depth = sample(maps, places), sample(depth.clamp(min=0.01), places)
         images, valid = maps[:, :3], (maps[:, 3:] > 0.999).float()
         motion = self.pose(motion_cues(images, valid))
-        smoothness = smoothness_loss(images, valid, depth)
-        if self.recipe.as_published:
-            levels = [view_losses(images, valid, depth, motion, reach)]
-        else:
-            levels = []
-            while depth.shape[-1] >= _COARSEST_SIDE:
-                levels.append(view_losses(without_shading(images, valid), valid, depth, motion, reach))
-                images, valid, depth = (F.avg_pool2d(part, 2) for part in (images, valid, depth))
-                valid = valid.floor()
-        photometric, geometry = (torch.stack(losses).mean() for losses in zip(*levels, strict=True))
-        loss = photometric + _SMOOTHNESS_WEIGHT * smoothness + _GEOMETRY_WEIGHT * geometry
-        return {"loss": loss, "photometric": photometric, "smoothness": smoothness, "geometry": geometry}
+        terms = {"smoothness": smoothness_loss(images, valid, depth) * (depth.shape[-1] / _PUBLISHED_SIDE)}
+        levels = [(images, valid, depth)] if self.recipe.as_published else pyramid(images, valid, depth)
+        if not self.recipe.as_published:
+            # Until the motion is right to a fraction of a pixel, depth would learn only to make up for its error.
+            guess, motion = motion, aligned(motion.detach(), levels[:-3:-1], reach)
+            _, coarse_valid, coarse_depth = levels[-1]
+            guessed, corrected = (follow(coarse_depth.detach(), one, reach)[0] for one in (guess, motion))
+            terms["pose"] = masked_mean((guessed - corrected).abs(), coarse_valid)
+        losses = zip(*(view_losses(*level, motion, reach) for level in levels), strict=True)
+        terms["photometric"], terms["geometry"] = (torch.stack(parts).mean() for parts in losses)
+        weighted = {name: _WEIGHTS[name] * term for name, term in terms.items()}
+        if self.training and not self.recipe.as_published:
+            # Flat depth agrees with itself, so at full weight this would keep a new network from leaving it.
+            weighted["geometry"] = weighted["geometry"] * self.fraction_done**2
+        return {"loss": torch.stack(list(weighted.values())).sum(), **terms}
 
     def review(self, pools: Mapping[str, Pool]) -> Review:
         scores = []
@@ -68,6 +75,15 @@ class SelfSupervisedDepth(Depth):
         depths = (self.run(self.student, maps[:, :3]).float() * maps[:, 3:])[:, 0].cpu().numpy()
         pictures = {"held out": frames, "held out, predicted": list(map(self.draw, frames, depths))}
         return Review(mean_scores(scores), pictures)
+
+
+def pyramid(images: Tensor, valid: Tensor, depth: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+    levels = []
+    while depth.shape[-1] >= _COARSEST_SIDE:
+        levels.append((without_shading(images, valid), valid, depth))
+        images, valid, depth = (F.avg_pool2d(part, 2) for part in (images, valid, depth))
+        valid = valid.floor()
+    return levels
 
 
 def unpack_pairs(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
