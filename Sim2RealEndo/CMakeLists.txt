@@ -163,6 +163,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/endoscope/lens.py
   sim2real_endo/endoscope/lighting.py
   sim2real_endo/endoscope/look.py
+  sim2real_endo/endoscope/look_file.py
   sim2real_endo/endoscope/motion.py
   sim2real_endo/endoscope/mucosa.py
   sim2real_endo/endoscope/path_files.py
@@ -196,6 +197,11 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/evaluation/summary.py
   sim2real_endo/evaluation/translation.py
   sim2real_endo/failures.py
+  sim2real_endo/fitting/__init__.py
+  sim2real_endo/fitting/appearance.py
+  sim2real_endo/fitting/command.py
+  sim2real_endo/fitting/outline.py
+  sim2real_endo/fitting/search.py
   sim2real_endo/gather.py
   sim2real_endo/geometry.py
   sim2real_endo/jobs/__init__.py
@@ -208,15 +214,18 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/jobs/status.py
   sim2real_endo/jobs/worker.py
   sim2real_endo/learning/__init__.py
+  sim2real_endo/learning/alignment.py
   sim2real_endo/learning/augmentation/__init__.py
   sim2real_endo/learning/augmentation/chance.py
   sim2real_endo/learning/augmentation/corruption.py
   sim2real_endo/learning/augmentation/framing.py
   sim2real_endo/learning/augmentation/intensity.py
   sim2real_endo/learning/augmentation/perturbation.py
+  sim2real_endo/learning/calibrate.py
   sim2real_endo/learning/data/__init__.py
   sim2real_endo/learning/data/decode.py
   sim2real_endo/learning/data/feed.py
+  sim2real_endo/learning/data/pairs.py
   sim2real_endo/learning/data/pool.py
   sim2real_endo/learning/data/sources.py
   sim2real_endo/learning/data/split.py
@@ -225,6 +234,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/learning/export.py
   sim2real_endo/learning/frame_hash.py
   sim2real_endo/learning/inference.py
+  sim2real_endo/learning/known_distances.py
   sim2real_endo/learning/loop.py
   sim2real_endo/learning/losses.py
   sim2real_endo/learning/model_file.py
@@ -233,6 +243,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/learning/networks/build.py
   sim2real_endo/learning/networks/encoder_head.py
   sim2real_endo/learning/networks/layers.py
+  sim2real_endo/learning/networks/pose.py
   sim2real_endo/learning/networks/residual_unet.py
   sim2real_endo/learning/networks/ternausnet.py
   sim2real_endo/learning/networks/translators.py
@@ -240,8 +251,10 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/learning/predict.py
   sim2real_endo/learning/provenance.py
   sim2real_endo/learning/recipe.py
+  sim2real_endo/learning/refine.py
   sim2real_endo/learning/replay.py
   sim2real_endo/learning/safeguard.py
+  sim2real_endo/learning/scope.py
   sim2real_endo/learning/stages.py
   sim2real_endo/learning/start.py
   sim2real_endo/learning/stepper.py
@@ -251,11 +264,13 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/learning/tasks/depth.py
   sim2real_endo/learning/tasks/instruments.py
   sim2real_endo/learning/tasks/labeling.py
+  sim2real_endo/learning/tasks/self_supervised.py
   sim2real_endo/learning/tasks/translation.py
   sim2real_endo/learning/team.py
   sim2real_endo/learning/tensor_file.py
   sim2real_endo/learning/train.py
   sim2real_endo/learning/translate.py
+  sim2real_endo/learning/warping.py
   sim2real_endo/learning/weights.py
   sim2real_endo/mapping/__init__.py
   sim2real_endo/mapping/adjustment.py
@@ -281,17 +296,20 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/mapping/wall.py
   sim2real_endo/options/__init__.py
   sim2real_endo/options/base.py
+  sim2real_endo/options/calibrate.py
   sim2real_endo/options/cohort.py
   sim2real_endo/options/coverage.py
   sim2real_endo/options/demo.py
   sim2real_endo/options/evaluate.py
   sim2real_endo/options/export.py
+  sim2real_endo/options/fit.py
   sim2real_endo/options/frames.py
   sim2real_endo/options/gather.py
   sim2real_endo/options/model.py
   sim2real_endo/options/phantom.py
   sim2real_endo/options/predict.py
   sim2real_endo/options/reconstruct.py
+  sim2real_endo/options/refine.py
   sim2real_endo/options/render.py
   sim2real_endo/options/segment.py
   sim2real_endo/options/train.py

@@ -13,7 +13,13 @@ from sim2real_endo.failures import explain
 from sim2real_endo.jobs.job import worker_environment
 from Sim2RealEndoCommon import installer
 from Sim2RealEndoCommon.tasks import Task
-from Sim2RealEndoCommon.workers import NO_CONSOLE_WINDOW, Interpreter, learningInterpreter, slicerInterpreter
+from Sim2RealEndoCommon.workers import (
+    NO_CONSOLE_WINDOW,
+    Interpreter,
+    learningInterpreter,
+    networkInterpreter,
+    slicerInterpreter,
+)
 
 # The others may need PyTorch, and so run under the interpreter that is set for learning.
 _WITHOUT_LEARNING = ("phantom", "segment", "render", "frames", "cohort", "coverage", "reconstruct")
@@ -23,13 +29,19 @@ def runCommandLine(arguments: list[str]) -> int:
     """Run a command in a process of its own, as the modules do, and return its exit status."""
     try:
         command = next((argument for argument in arguments if argument != "--yes"), "--help")
-        interpreter = slicerInterpreter() if command in _WITHOUT_LEARNING else learningInterpreter()
+        interpreter = _interpreterFor(command)
         if interpreter.isSlicers and not {"--help", "--version", "doctor"} & {command, *arguments}:
             _installMissing(agreed="--yes" in arguments or os.environ.get(CONSENT_VARIABLE) == "1")
         return _relay(interpreter, arguments)
     except Exception as error:
         print(f"Error: {explain(error)}", file=sys.stderr)
         return 1
+
+
+def _interpreterFor(command: str) -> Interpreter:
+    if command in _WITHOUT_LEARNING:
+        return slicerInterpreter()
+    return learningInterpreter() if command == "gather" else networkInterpreter()
 
 
 def _installMissing(agreed: bool) -> None:

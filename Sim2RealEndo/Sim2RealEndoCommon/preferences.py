@@ -21,6 +21,7 @@ class Preference:
 
 
 RESULTS_FOLDER = Preference("ResultsFolder")
+PRETRAINED_FOLDER = Preference("WeightsFolder")
 
 
 def resultsFolder() -> Path:

@@ -188,9 +188,13 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         # Its node also changes when a scene is loaded or a node is deleted, which is nobody's choice.
         selector.connect("nodeActivated(vtkMRMLNode*)", lambda node: self._onSelected(role, node))
         if not noneText:
-            selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda: self.logic.node(role) or self.update())
+            selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda: self._onOffered(role))
         self._selectors[role] = selector
         return selector
+
+    def _onOffered(self, role: str) -> None:
+        if not self.refreshing and self.logic.node(role) is None:
+            self.update()
 
     def _onSelected(self, role: str, node: Any) -> None:
         if not self.refreshing and not slicer.mrmlScene.IsBatchProcessing():

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from slicer.i18n import tr as _
 
 from sim2real_endo.errors import ConsentNeeded, Stopped, UserError
 from sim2real_endo.jobs.job import Job
+from sim2real_endo.learning.weights import WEIGHTS_VARIABLE
 from sim2real_endo.options.base import OutputOptions
-from Sim2RealEndoCommon.preferences import Preference
+from Sim2RealEndoCommon.preferences import PRETRAINED_FOLDER, Preference
 from Sim2RealEndoCommon.tasks import Stage, Steps
 
 _INTERPRETER = Preference("Interpreter")
@@ -63,6 +64,14 @@ def learningInterpreter() -> Interpreter:
         raise UserError(message.format(path=path))
     # Slicer's own environment would make it load Slicer's libraries.
     return Interpreter(found, slicer.util.startupEnvironment(), False)
+
+
+def networkInterpreter() -> Interpreter:
+    """The chosen Python, told of the folder of weights that stands in for downloads."""
+    interpreter, weights = learningInterpreter(), PRETRAINED_FOLDER.get()
+    if not weights:
+        return interpreter
+    return replace(interpreter, environment={**interpreter.environment, WEIGHTS_VARIABLE: weights})
 
 
 def startJob(

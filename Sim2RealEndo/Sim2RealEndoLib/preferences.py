@@ -11,7 +11,6 @@ from Sim2RealEndoCommon.preferences import Preference, resultsFolder
 # On Windows, pypi.org has only the build of PyTorch that cannot use a GPU.
 _CUDA_INDEX = "https://download.pytorch.org/whl/cu128"
 
-WEIGHTS_FOLDER = Preference("WeightsFolder")
 TORCH_INDEX = Preference("TorchIndex", _CUDA_INDEX if sys.platform == "win32" and shutil.which("nvidia-smi") else "")
 RUNS = Preference("Runs", "[]")
 

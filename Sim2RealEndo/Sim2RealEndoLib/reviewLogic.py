@@ -19,12 +19,12 @@ from Sim2RealEndoCommon.logic import ModuleLogic
 from Sim2RealEndoCommon.preferences import resultsFolder
 from Sim2RealEndoCommon.settings import Settings
 from Sim2RealEndoCommon.tasks import Stage, Steps, inThread
-from Sim2RealEndoCommon.workers import runJob
+from Sim2RealEndoCommon.workers import networkInterpreter, runJob
 from Sim2RealEndoLib import measures
 from Sim2RealEndoLib.board import FRAME
 from Sim2RealEndoLib.corrections import Corrections
 from Sim2RealEndoLib.inputs import RealFrames, existing
-from Sim2RealEndoLib.setupLogic import networkInterpreter, requireLearningPackages
+from Sim2RealEndoLib.setupLogic import requireLearningPackages
 from Sim2RealEndoLib.state import PanelOptions
 from Sim2RealEndoLib.viewer import INSTRUMENT, SEGMENTS, Viewer
 

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,13 +12,12 @@ from slicer.i18n import tr as _
 from sim2real_endo.errors import UserError
 from sim2real_endo.gather import CONTENTS, WEIGHTS_FOLDER, WHEELS
 from sim2real_endo.jobs.job import worker_environment
-from sim2real_endo.learning.weights import WEIGHTS_VARIABLE
 from sim2real_endo.options.gather import GatherOptions
 from sim2real_endo.requirements import REQUIREMENTS
 from sim2real_endo.storage import atomic_path
 from Sim2RealEndoCommon import installer
 from Sim2RealEndoCommon.logic import ModuleLogic
-from Sim2RealEndoCommon.preferences import resultsFolder
+from Sim2RealEndoCommon.preferences import PRETRAINED_FOLDER, resultsFolder
 from Sim2RealEndoCommon.tasks import Steps, inThread
 from Sim2RealEndoCommon.workers import (
     NO_CONSOLE_WINDOW,
@@ -36,14 +34,6 @@ Finding = SimpleNamespace
 # Segmenting and rendering always run in Slicer's own Python.
 _NOT_FOR_LEARNING = {"embreex", "pydicom", "SimpleITK", "vtk"}
 _CHECK_LIMIT_S = 300
-
-
-def networkInterpreter() -> Interpreter:
-    """The chosen Python, told of the folder of weights that stands in for downloads."""
-    interpreter, weights = learningInterpreter(), preferences.WEIGHTS_FOLDER.get()
-    if not weights:
-        return interpreter
-    return replace(interpreter, environment={**interpreter.environment, WEIGHTS_VARIABLE: weights})
 
 
 def requireLearningPackages() -> None:
@@ -129,7 +119,7 @@ def _install(folder: Path | None) -> Steps[None]:
     if folder and (weights := list((folder / WEIGHTS_FOLDER).glob("*.safetensors"))):
         kept = resultsFolder() / "Weights"
         yield from inThread(_("Copying the weights"), _copy, weights, kept)
-        preferences.WEIGHTS_FOLDER.set(kept)
+        PRETRAINED_FOLDER.set(kept)
 
 
 def _copy(files: list[Path], folder: Path) -> None:

@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 from Sim2RealEndoCommon import workers
 from Sim2RealEndoCommon.fields import pathEdit, row, typedPath
 from Sim2RealEndoCommon.forms import toolTip
-from Sim2RealEndoCommon.preferences import RESULTS_FOLDER
+from Sim2RealEndoCommon.preferences import PRETRAINED_FOLDER, RESULTS_FOLDER
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.widget import standardIcon
 from Sim2RealEndoLib import preferences
@@ -77,8 +77,8 @@ class SetupPanel(Panel):
         self.weightsEdit = self._path(
             _("Pretrained weights to use in place of downloads. Installing from a folder fills this in."),
             ctk.ctkPathLineEdit.Dirs,
-            preferences.WEIGHTS_FOLDER.get,
-            preferences.WEIGHTS_FOLDER.set,
+            PRETRAINED_FOLDER.get,
+            PRETRAINED_FOLDER.set,
         )
         self.indexEdit = qt.QLineEdit(preferences.TORCH_INDEX.get())
         self.indexEdit.placeholderText = "pypi.org"

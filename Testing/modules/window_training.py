@@ -15,8 +15,9 @@ from sim2real_endo.consent import require_consent
 from sim2real_endo.jobs.job import Job
 from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.requirements import REQUIREMENTS, Requirement
-from Sim2RealEndoCommon import installer
-from Sim2RealEndoLib import preferences, reviewLogic, setupLogic
+from Sim2RealEndoCommon import batch, installer
+from Sim2RealEndoCommon.preferences import PRETRAINED_FOLDER
+from Sim2RealEndoLib import reviewLogic, setupLogic
 
 
 def state(jobs, row=0):
@@ -195,6 +196,6 @@ def test_installing_from_a_folder_asks_first_and_keeps_the_weights(tmp_path):
             press(setup.folderButton)
             settle(panel)
         assert (site / "sample_network.py").is_file() and not setup.installButton.visible
-    weights = Path(setupLogic.networkInterpreter().environment["SIM2REAL_ENDO_WEIGHTS"])
-    preferences.WEIGHTS_FOLDER.set("")
+    weights = Path(batch._interpreterFor("train").environment["SIM2REAL_ENDO_WEIGHTS"])
+    PRETRAINED_FOLDER.set("")
     assert weights.is_relative_to(tmp_path / "results") and (weights / "encoder.safetensors").read_bytes() == b"weights"
