@@ -41,6 +41,18 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_bytes(path, (json.dumps(content, indent=2, allow_nan=False) + "\n").encode())
 
 
+def read_text(path: Path, max_bytes: int) -> str:
+    """A text file that the user names, with or without a byte-order mark."""
+    if not path.is_file():
+        raise UserError(f"There is no file {path}. Check the path.")
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is over the limit of {max_bytes / 1e6:,.0f} MB. Check that it is the right file.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from None
+
+
 def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
     """Read a JSON object, refusing one whose `format_version` is past `newest_version`."""
 
@@ -83,13 +95,18 @@ def clear_folder(folder: Path, keeping: Collection[str] = ()) -> None:
             entry.unlink()
 
 
+def is_marker(path: Path) -> bool:
+    """Whether we wrote this file. Other programs write a report.json too, but ours all state their format."""
+    return path.is_file() and (path.suffix != ".json" or b'"format_version"' in path.read_bytes())
+
+
 def check_output(folder: Path, *, overwrite: bool, marker: str) -> None:
     """Refuse a folder that holds anything, unless asked to overwrite an earlier result: one with a `marker` file."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give --out a new folder.")
     if is_empty(folder):
         return
-    if not (folder / marker).is_file():
+    if not is_marker(folder / marker):
         raise UserError(f"{folder} already holds files that this command did not write. Give --out a new folder.")
     if not overwrite:
         raise UserError(f"{folder} already holds a result. Give --out a new folder, or add --overwrite to replace it.")
@@ -99,7 +116,8 @@ def check_output(folder: Path, *, overwrite: bool, marker: str) -> None:
 def staged_folder(folder: Path, *, overwrite: bool, marker: str) -> Iterator[Path]:
     """Yield a hidden folder whose content replaces that of `folder` only if the block succeeds.
 
-    The `marker` file arrives last, so a folder that has it is whole.
+    The `marker` file arrives last, so a folder that has it is whole. Subfolders that the result does not have, such
+    as a dataset kept beside its colon, stay.
     """
     check_output(folder, overwrite=overwrite, marker=marker)
     existed = folder.exists()
@@ -110,7 +128,9 @@ def staged_folder(folder: Path, *, overwrite: bool, marker: str) -> Iterator[Pat
         yield staging
         check_output(folder, overwrite=overwrite, marker=marker)
         (folder / marker).unlink(missing_ok=True)
-        clear_folder(folder, keeping={staging.name})
+        subfolders = {entry.name for entry in folder.iterdir() if entry.is_dir()}
+        others = {name for name in subfolders if not name.startswith(_PARTIAL) and not (staging / name).exists()}
+        clear_folder(folder, keeping={staging.name, *others})
         for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
             entry.rename(folder / entry.name)
     finally:

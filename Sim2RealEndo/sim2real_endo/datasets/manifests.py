@@ -50,6 +50,15 @@ def refuse_foreign(folder: Path, kind: str) -> None:
         check_output(folder, overwrite=False, marker="")
 
 
+def is_job(folder: Path) -> bool:
+    return (folder / "events.jsonl").is_file()
+
+
+def _is_other_work(folder: Path) -> bool:
+    """A result or a run that was put inside another, and is no part of it."""
+    return format_of(folder) not in (None, "export") or is_job(folder)
+
+
 def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool) -> dict[str, Any]:
     """Mark a folder as unfinished and return its manifest. An unfinished one with the same plan is kept as it is."""
     manifest = json.loads(json.dumps({**heading(kind), "complete": False, **plan}))
@@ -66,7 +75,7 @@ def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool)
         check_output(folder, overwrite=overwrite or is_empty(folder, {MANIFEST, SOURCE_FILE}), marker=MANIFEST)
         # In this order, a kill leaves a folder that is neither taken for whole nor resumed.
         write_json(folder / MANIFEST, {**heading(kind), "complete": False})
-        clear_folder(folder, keeping={MANIFEST})
+        clear_folder(folder, keeping={MANIFEST, *(entry.name for entry in folder.iterdir() if _is_other_work(entry))})
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / MANIFEST, manifest)
     return manifest

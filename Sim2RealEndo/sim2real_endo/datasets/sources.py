@@ -11,7 +11,7 @@ from sim2real_endo.datasets.images import IMAGE_ENDINGS
 from sim2real_endo.datasets.joined_frames import JoinedFrames
 from sim2real_endo.datasets.limits import check_count
 from sim2real_endo.datasets.listing import LABEL_ENDINGS, Entry, natural_order, pair_files
-from sim2real_endo.datasets.manifests import format_of
+from sim2real_endo.datasets.manifests import format_of, is_job
 from sim2real_endo.datasets.sequence_frames import SEQUENCE_ENDINGS, SequenceFrames
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.frames import FrameOptions
@@ -88,7 +88,7 @@ def _walk(folder: Path, prefix: str, seen: set[Path]) -> Iterator[str]:
         kind = format_of(folder / name)
         if kind == "dataset":
             yield prefix + name
-        elif kind in (None, "export") and not (folder / name / "events.jsonl").is_file():
+        elif kind in (None, "export") and not is_job(folder / name):
             yield from _walk(folder / name, f"{prefix}{name}/", seen)
 
 

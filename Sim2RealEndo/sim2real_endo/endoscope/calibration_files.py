@@ -7,9 +7,8 @@ from typing import Any
 
 import cv2
 
-from sim2real_endo.endoscope.user_files import read_text
 from sim2real_endo.errors import UserError
-from sim2real_endo.storage import read_json
+from sim2real_endo.storage import read_json, read_text
 
 _MAX_BYTES = 20_000_000
 _SPELLINGS = {

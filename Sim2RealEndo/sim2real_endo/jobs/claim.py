@@ -9,7 +9,7 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.jobs.folder import BOOKKEEPING, EVENTS, LOCK, STATUS, STOP, FolderInUse, locked, write_config
 from sim2real_endo.jobs.status import Status, read_status
 from sim2real_endo.options.base import OutputOptions
-from sim2real_endo.storage import check_output, clear_folder, is_empty
+from sim2real_endo.storage import check_output, clear_folder, is_empty, is_marker
 
 
 def create_job(folder: Path, options: OutputOptions) -> None:
@@ -32,7 +32,7 @@ def reopen_job(folder: Path, launch_ended: bool = False) -> None:
 
 
 def _check_new(folder: Path, options: OutputOptions) -> None:
-    is_job = (folder / STATUS).is_file() and ((folder / LOCK).exists() or (folder / EVENTS).exists())
+    is_job = is_marker(folder / STATUS) and ((folder / LOCK).exists() or (folder / EVENTS).exists())
     if is_job and (status := read_status(folder)).active:
         raise FolderInUse(folder, status.host)
     if folder.is_dir() and is_empty(folder, ignoring=BOOKKEEPING if is_job else {LOCK}):

@@ -19,6 +19,7 @@ from sim2real_endo.jobs.claim import create_job, reopen_job
 from sim2real_endo.jobs.folder import EVENTS, LOG, STATUS, STOP, beside, read_options
 from sim2real_endo.jobs.status import Status, log_tail, read_status
 from sim2real_endo.options.base import OutputOptions
+from sim2real_endo.storage import is_marker
 
 
 class Job:
@@ -32,9 +33,9 @@ class Job:
     def __init__(self, folder: Path | str) -> None:
         """Open an existing job by its own folder or by its output folder."""
         folder = Path(os.path.abspath(folder))
-        found = [path for path in (folder, beside(folder)) if (path / STATUS).is_file()]
+        found = [path for path in (folder, beside(folder)) if is_marker(path / STATUS)]
         if not found:
-            raise UserError(f"{folder} is not a run or a background job: it has no {STATUS}. Check the path.")
+            raise UserError(f"{folder} is not a run or a background job: it has no {STATUS} of ours. Check the path.")
         self.folder = found[0]
         self._process: subprocess.Popen[bytes] | None = None
 

@@ -4,6 +4,8 @@ from html.parser import HTMLParser
 import pytest
 
 from sim2real_endo import page
+from sim2real_endo.cli.main import main
+from sim2real_endo.datasets.manifests import start_folder
 from sim2real_endo.errors import UserError
 from sim2real_endo.spreadsheet import write_csv
 from sim2real_endo.storage import atomic_path, read_json, require_space, staged_folder, write_json
@@ -73,3 +75,35 @@ def test_names_in_a_page_stay_text(tmp_path):
     parser.handle_starttag, parser.handle_data = (lambda tag, _: tags.append(tag)), texts.append
     parser.feed((tmp_path / "a.html").read_text())
     assert "script" not in tags and texts.count(name) == 6
+
+
+@pytest.mark.parametrize(
+    ("marker", "command"),
+    [
+        ("report.json", ["segment", __file__]),
+        ("truth.json", ["phantom", "--quick"]),
+        ("cohort.json", ["cohort", "scans"]),
+        ("gathered.json", ["gather"]),
+    ],
+)
+def test_another_programs_file_of_the_same_name_does_not_make_a_folder_ours(
+    tmp_path, monkeypatch, capsys, marker, command
+):
+    monkeypatch.chdir(tmp_path)
+    for name in ("scans/a.nrrd", "mine/thesis.docx", f"mine/{marker}"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text('{"title": "mine"}')
+    assert main([*command, "--out", "mine", "--overwrite"]) == 1
+    assert "did not write" in capsys.readouterr().err
+    assert names(tmp_path / "mine") == sorted([marker, "thesis.docx"])
+
+
+def test_work_kept_inside_a_result_outlives_its_replacement(tmp_path):
+    write_result(tmp_path, "first")
+    dataset = tmp_path / "frames"
+    for folder, kind in ((dataset, "dataset"), (dataset / "predicted", "predictions"), (dataset / "c3vd", "export")):
+        start_folder(folder, kind, {"seed": 0}, overwrite=False)
+    (dataset / "rgb").mkdir()
+    write_result(tmp_path, "second", overwrite=True)
+    start_folder(dataset, "dataset", {"seed": 1}, overwrite=True)
+    assert names(tmp_path) == ["frames", "report", "second"] and names(dataset) == ["manifest.json", "predicted"]
