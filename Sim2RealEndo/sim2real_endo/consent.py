@@ -13,6 +13,9 @@ def require_consent(download: str) -> None:
     if os.environ.get(CONSENT_VARIABLE) == "1":
         return
     at_terminal = sys.stdin is not None and sys.stdin.isatty()
-    if at_terminal and input(f"Download {download}? [y/N] ").strip().lower() in ("y", "yes"):
-        return
+    if at_terminal:
+        # Not input(): its question is lost when the output goes to a file, and it raises at the end of input.
+        print(f"Download {download}? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            return
     raise ConsentNeeded(f"This needs to download {download}. To agree, add --yes or set {CONSENT_VARIABLE}=1.")

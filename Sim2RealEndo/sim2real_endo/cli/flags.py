@@ -1,13 +1,14 @@
 """Command-line flags derived from an options class."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from sim2real_endo.commands import Command
 from sim2real_endo.errors import UserError
-from sim2real_endo.options.base import OutputOptions, Setting, settings_of
+from sim2real_endo.options.base import STARTER_MODELS, OutputOptions, Setting, settings_of
 from sim2real_endo.storage import read_json
 
 PROGRAM = "sim2real-endo"
@@ -83,7 +84,8 @@ def _read_option_file(path: Path, settings: Sequence[Setting]) -> dict[str, Any]
             return [from_the_file(part) for part in value]
         if isinstance(value, str) and any(character < " " for character in value):
             raise UserError(f"In {path}, a backslash in {value!r} was read as an escape. Write paths with / or \\\\.")
-        return path.parent / Path(value).expanduser() if value and isinstance(value, str) else value
+        is_path = value and isinstance(value, str) and value not in STARTER_MODELS
+        return path.parent / os.path.expanduser(value) if is_path else value
 
-    paths = {setting.name for setting in settings if setting.kind is Path}
+    paths = {setting.name for setting in settings if setting.kind is Path or setting.names_a_model}
     return {name: from_the_file(value) if name in paths else value for name, value in values.items()}

@@ -1,6 +1,7 @@
 """The entry point: choose the command, run it, and turn any failure into one message and a status."""
 
 import difflib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every path's letters.
     try:
         with stop_on_signals() as signalled, TerminalProgress(signalled) as progress:
             output = _dispatch(list(sys.argv[1:] if arguments is None else arguments), progress)
@@ -68,6 +71,7 @@ def _dispatch(arguments: list[str], progress: Progress) -> str:
 
 
 def _detach(command: Command, options: OutputOptions) -> str:
+    options.require_inputs()
     command.check(options)
     job = Job.start(options)
     return f"Started in the background. `{PROGRAM} runs status` shows how it goes, given {job.folder}"

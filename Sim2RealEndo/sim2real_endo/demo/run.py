@@ -17,7 +17,7 @@ from sim2real_endo.options.segment import SegmentOptions
 from sim2real_endo.options.train import TrainOptions
 from sim2real_endo.options.translate import TranslateOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import check_output, clear_folder, read_json, write_json
+from sim2real_endo.storage import check_output, clear_folder, is_marker, read_json, write_json
 
 RECORD = "demo.json"
 _FORMAT_VERSION = 1
@@ -28,6 +28,7 @@ _STEPS = {"translation": 200, "depth": 600, "instruments": 400}
 
 def run_demo(options: DemoOptions, progress: Progress = SILENT) -> dict[str, Any]:
     began = time.monotonic()
+    options.require_inputs()
     probe_device()  # Find out now, not after a minute, if training cannot run.
     if options.real:
         open_frames(options.real, progress=progress).close()
@@ -90,7 +91,7 @@ def plan_steps(options: DemoOptions) -> dict[str, OutputOptions]:
 def _start_record(options: DemoOptions) -> dict[str, Any]:
     """Carry on an unfinished demo that had the same options; otherwise begin anew."""
     plan = {name: value for name, value in options.to_dict().items() if name not in ("out", "overwrite")}
-    earlier = read_json(options.out / RECORD, _FORMAT_VERSION) if (options.out / RECORD).is_file() else {}
+    earlier = read_json(options.out / RECORD, _FORMAT_VERSION) if is_marker(options.out / RECORD) else {}
     if earlier.get("plan") == plan and not earlier["complete"]:
         return earlier
     check_output(options.out, overwrite=options.overwrite or earlier.get("summaries") == {}, marker=RECORD)

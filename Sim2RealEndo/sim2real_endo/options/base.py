@@ -6,13 +6,14 @@ import math
 import numbers
 import os
 import types
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
 from sim2real_endo.errors import UserError
 
+STARTER_MODELS = ("starter-depth", "starter-instruments")
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 
 
@@ -65,6 +66,11 @@ class Setting:
     positional: bool
     advanced: bool
     metavar: str
+
+    @property
+    def names_a_model(self) -> bool:
+        """A model is named by text, which is a path unless it is a starter's name."""
+        return self.kind is str and (self.metavar or self.name.upper()) == "MODEL"
 
     @property
     def flag(self) -> str:
@@ -166,11 +172,20 @@ class OutputOptions(Options):
         if self.overwrite:
             self._refuse_to_replace_inputs()
 
+    def require_inputs(self) -> None:
+        """For work that would find a missing input only later, or out of sight."""
+        for flag, path in self._inputs():
+            if not path.exists():
+                raise UserError(f"{path} does not exist. Check the path given as {flag}.")
+
     def _refuse_to_replace_inputs(self) -> None:
+        for _, path in self._inputs():
+            if path.resolve().is_relative_to(self.out.resolve()):
+                raise UserError(f"Overwriting {self.out} would delete the input {path}. Give --out a new folder.")
+
+    def _inputs(self) -> Iterator[tuple[str, Path]]:
         for setting in settings_of(type(self)):
-            value = getattr(self, setting.name)
-            for part in value if isinstance(value, tuple) else (value,):
-                # A model is named by text, which may be a path.
-                names_a_file = isinstance(part, str | Path) and not setting.choices and os.path.exists(part)
-                if setting.name != "out" and names_a_file and Path(part).resolve().is_relative_to(self.out.resolve()):
-                    raise UserError(f"Overwriting {self.out} would delete the input {part}. Give --out a new folder.")
+            if setting.name != "out" and (setting.kind is Path or setting.names_a_model):
+                value = getattr(self, setting.name)
+                parts = value if isinstance(value, tuple) else (value,)
+                yield from ((setting.flag, Path(part)) for part in parts if part and part not in STARTER_MODELS)

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.options.base import Options, OutputOptions, option
-
-STARTER_MODELS = ("starter-depth", "starter-instruments")
+from sim2real_endo.options.base import STARTER_MODELS, Options, OutputOptions, option
 
 
 def model_reference(value: Any) -> Any:
@@ -50,7 +48,3 @@ class ModelOptions(NetworkOptions, OutputOptions):
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", model_reference(self.model))
         super().__post_init__()
-
-    def check(self) -> None:
-        super().check()
-        protect_inputs(self, self.model, self.weights)

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import sim2real_endo
 from sim2real_endo.cli.flags import parse_command
 from sim2real_endo.cli.main import SUMMARIES, main
 from sim2real_endo.commands import COMMANDS
+from sim2real_endo.consent import CONSENT_VARIABLE, require_consent
 from sim2real_endo.errors import UserError
 from sim2real_endo.jobs.job import worker_environment
 from sim2real_endo.options.base import OutputOptions, option
@@ -131,3 +133,32 @@ def test_the_engine_lists_the_same_requirements_as_the_package():
     groups = {"base": project["dependencies"], **project["optional-dependencies"]}
     declared = {(group, specifier) for group, listed in groups.items() for specifier in listed if group != "dev"}
     assert {(requirement.group, requirement.specifier) for requirement in REQUIREMENTS} == declared
+
+
+def test_models_in_an_option_file_are_relative_to_it_too(tmp_path):
+    (tmp_path / "many.json").write_text('{"models": ["run", "starter-depth"], "names": ["a", "b"], "data": "test"}')
+    (tmp_path / "one.json").write_text('{"model": "run", "input": "~nobody at all/clip.mp4"}')
+    options = parse("evaluate", "--options", tmp_path / "many.json", "--out", "o")
+    assert (options.models, options.names) == ((str(tmp_path / "run"), "starter-depth"), ("a", "b"))
+    assert parse("predict", "--options", tmp_path / "one.json", "--out", "o").model == str(tmp_path / "run")
+
+
+def test_a_missing_input_is_refused_before_going_to_the_background(tmp_path, capsys):
+    assert main(["segment", str(tmp_path / "typo.nrrd"), "--out", str(tmp_path / "colon"), "--detach"]) == 1
+    assert "typo.nrrd does not exist" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_a_path_that_the_output_cannot_spell_is_no_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main(["render", "--scene=laparoscopy", "--frames=1", "--size=16", f"--out={tmp_path / 'кадры'}"]) == 0
+    assert output.buffer.getvalue().startswith(b"Rendered 1 ")
+
+
+@pytest.mark.parametrize("answer", ["", "\n", "no\n"])
+def test_only_a_yes_at_the_prompt_is_consent(answer, monkeypatch):
+    monkeypatch.delenv(CONSENT_VARIABLE, raising=False)
+    monkeypatch.setattr(sys, "stdin", terminal := io.StringIO(" Y\n" + answer))
+    terminal.isatty = lambda: True
+    require_consent("weights")
+    with pytest.raises(UserError, match="add --yes"):
+        require_consent("weights")
