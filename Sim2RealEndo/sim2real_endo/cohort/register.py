@@ -30,11 +30,15 @@ class Entry:
 class Register:
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     entries: list[Entry] = dataclasses.field(default_factory=list)
+    overwriting: bool = False
+    """Whether a run with --overwrite is unfinished. Resuming it must not clear the folder again."""
 
     @classmethod
     def read(cls, folder: Path) -> "Register":
         content = read_json(folder / REGISTER, FORMAT_VERSION)
-        return cls(content["settings"], [Entry(**entry) for entry in content["entries"]])
+        return cls(
+            content["settings"], [Entry(**entry) for entry in content["entries"]], content.get("overwriting", False)
+        )
 
     def write(self, folder: Path) -> None:
         write_json(folder / REGISTER, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
@@ -54,6 +58,14 @@ class Register:
         for members in by_patient.values():
             _join(members, new_patient=members[0][1].id.replace("scan", "patient"))
         return list(listed.values())
+
+    def unite(self, first: Entry, second: Entry) -> None:
+        """Take the patients of two scans for one, unless they are bound to different splits."""
+        members = [entry for entry in self.entries if entry.patient in (first.patient, second.patient)]
+        if len({entry.split for entry in members if entry.split}) <= 1:
+            patient = first.patient
+            for entry in members:
+                entry.patient = patient
 
 
 def _join(members: list[tuple[Scan, Entry]], new_patient: str) -> None:

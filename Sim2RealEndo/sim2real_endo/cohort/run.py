@@ -22,8 +22,9 @@ from sim2real_endo.storage import check_output, clear_folder, is_empty
 
 
 def run_cohort(options: CohortOptions, progress: Progress = SILENT) -> dict[str, Any]:
+    options.require_inputs()
     progress.stage("Listing scans")
-    scans = _list_scans(options)
+    scans = _list_scans(options, progress)
     if not (options.out.is_dir() and is_empty(options.out, ignoring={LOCK})):
         check_output(options.out, overwrite=True, marker=REGISTER)
     folder = CohortFolder(options.out)
@@ -34,7 +35,7 @@ def run_cohort(options: CohortOptions, progress: Progress = SILENT) -> dict[str,
             progress.note(f"{len(entries)} scans of {len({entry.patient for entry in entries})} patients.")
             segmenting = {e.id: _segment_options(folder, e, options) for e in entries if not folder.has_colon(e)}
             failures = run_tasks(executor, "Segmenting", segmenting, folder.jobs / "segment", progress)
-            failures |= _repeats(folder, [entry for entry in entries if folder.has_colon(entry)])
+            failures |= _repeats(folder, register, [entry for entry in entries if folder.has_colon(entry)])
             usable = [entry for entry in entries if entry.id not in failures]
             _settle_patients(folder, register, usable, options)
             register.write(options.out)
@@ -42,17 +43,23 @@ def run_cohort(options: CohortOptions, progress: Progress = SILENT) -> dict[str,
             rendering = {entry.id: _render_options(folder, entry, options) for entry in waiting}
             failures |= run_tasks(executor, "Rendering", rendering, folder.jobs / "render", progress)
             result = write_sheet(folder, entries, failures)
+            register.overwriting = False
+            register.write(options.out)
     if len(failures) == len(entries):
         raise UserError(f"No scan could be used. The first: {next(iter(failures.values()))}")
     return {**result, "segmented_now": len(segmenting), "rendered_now": len(rendering)}
 
 
-def _list_scans(options: CohortOptions) -> list[Scan]:
-    if not options.input.exists():
-        raise UserError(f"{options.input} does not exist. Give a folder of scans or a CSV list.")
-    scans = find_scans(options.input, options.out) if options.input.is_dir() else read_scan_list(options.input)
+def _list_scans(options: CohortOptions, progress: Progress) -> list[Scan]:
+    if options.input.is_dir():
+        scans = find_scans(options.input, options.out, options.labelmap, progress)
+    else:
+        scans = read_scan_list(options.input)
     if not scans:
-        raise UserError(f"{options.input} has no scans. Give DICOM folders, or NRRD, NIfTI or MHA files.")
+        raise UserError(
+            f"{options.input} has no scans. Give DICOM folders, or NRRD, NIfTI or MHA files; "
+            "for segmentations, add --labelmap."
+        )
     if len(scans) > MAX_SCANS:
         raise UserError(f"{options.input} has over {MAX_SCANS:,} scans. Divide it into several cohorts.")
     return guess_patients(scans)
@@ -64,10 +71,12 @@ def _shared(options: CohortOptions, kind: type) -> dict[str, Any]:
 
 
 def _enrol(folder: CohortFolder, options: CohortOptions, scans: list[Scan]) -> tuple[Register, list[Entry]]:
-    carrying_on = (folder.path / REGISTER).exists() and not options.overwrite
-    register = Register.read(folder.path) if carrying_on else Register()
+    register = Register.read(folder.path) if (folder.path / REGISTER).exists() else Register()
     colon, simulation = _shared(options, ColonOptions), _shared(options, SimulationOptions)
     del colon["insist"]  # It changes nothing for a scan that is done.
+    starting_again = options.overwrite and not (register.overwriting and register.settings == colon | simulation)
+    if starting_again:
+        register = Register(overwriting=True)
     # Only what has shaped a result is binding, so that a wrong option can be corrected.
     binding = colon if any(map(folder.has_colon, register.entries)) else {}
     binding |= simulation if folder.datasets.exists() else {}
@@ -79,7 +88,7 @@ def _enrol(folder: CohortFolder, options: CohortOptions, scans: list[Scan]) -> t
             )
     register.settings = colon | simulation
     entries = register.enrol(scans)
-    if options.overwrite:
+    if starting_again:
         if inside := [scan.path for scan in scans if scan.path.resolve().is_relative_to(folder.path.resolve())]:
             raise UserError(f"Overwriting {folder.path} would delete the input {inside[0]}. Give --out a new folder.")
         clear_folder(folder.path, keeping={LOCK, REGISTER})
@@ -87,14 +96,15 @@ def _enrol(folder: CohortFolder, options: CohortOptions, scans: list[Scan]) -> t
     return register, entries
 
 
-def _repeats(folder: CohortFolder, entries: list[Entry]) -> dict[str, str]:
-    """A copy of a scan under another name would otherwise be free to land in another split."""
-    first: dict[str, str] = {}
-    originals = {
-        entry.id: first.setdefault(folder.report(entry)["case_id"], entry.id)
-        for entry in sorted(entries, key=lambda entry: (entry.case_id is None, entry.id))
-    }
-    return {name: f"It is the same scan as {original}." for name, original in originals.items() if original != name}
+def _repeats(folder: CohortFolder, register: Register, entries: list[Entry]) -> dict[str, str]:
+    """Leave out each copy of a scan, and take both names for one patient, whose scans must share a split."""
+    first: dict[str, Entry] = {}
+    repeats = {}
+    for entry in sorted(entries, key=lambda entry: (entry.case_id is None, entry.id)):
+        if (original := first.setdefault(folder.report(entry)["case_id"], entry)) is not entry:
+            register.unite(original, entry)
+            repeats[entry.id] = f"It is the same scan as {original.id}."
+    return repeats
 
 
 def _settle_patients(folder: CohortFolder, register: Register, usable: list[Entry], options: CohortOptions) -> None:

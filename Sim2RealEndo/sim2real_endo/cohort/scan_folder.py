@@ -8,36 +8,56 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from sim2real_endo.cohort.scan import MAX_SCANS, Scan
-from sim2real_endo.colon.dicom import list_series
+from sim2real_endo.colon.dicom import choose_series, is_dicom, series_in, stacks
+from sim2real_endo.colon.store import SHELL
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.segment import VOLUME_ENDINGS
+from sim2real_endo.progress import SILENT, Progress
 
 _VOLUME = re.compile(f"({'|'.join(map(re.escape, VOLUME_ENDINGS))})$", re.IGNORECASE)
 _POSITION = re.compile(r"supine|prone|(left|right)?[\W_]?decubitus")
 
 
-def find_scans(root: Path, out: Path) -> list[Scan]:
+def find_scans(root: Path, out: Path, labelmaps: bool = False, progress: Progress = SILENT) -> list[Scan]:
     """Every volume file and DICOM series, up to one more than a cohort may have."""
-    return list(islice(_walk(root, out), MAX_SCANS + 1))
+    return list(islice(_walk(root, out, labelmaps, progress), MAX_SCANS + 1))
 
 
-def _walk(root: Path, out: Path) -> Iterator[Scan]:
+def _walk(root: Path, out: Path, labelmaps: bool, progress: Progress) -> Iterator[Scan]:
     seen = {out.resolve()}
-    for name, folders, files in os.walk(root, followlinks=True):
+    unreadable: list[OSError] = []
+    for name, folders, files in os.walk(root, onerror=unreadable.append, followlinks=True):
+        progress.raise_if_stopped()
         folder = Path(name)
         if folder.resolve() in seen:
             folders.clear()
             continue
         seen.add(folder.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (Scan(folder / name) for name in sorted(files) if _VOLUME.search(name) and not name.startswith("."))
-        try:
-            series = list_series(folder)
-        except UserError:
-            yield Scan(folder)  # Segmenting it will report the fault, and the rest go on.
-            continue
-        for number, one in enumerate(series, start=1):
-            yield Scan(folder, number if len(series) > 1 else None, one.patient_key or None)
+        yield from (Scan(folder / name) for name in sorted(files) if _is_scan(name.lower(), labelmaps))
+        yield from _series_of(folder)
+    yield from (Scan(Path(error.filename)) for error in unreadable)
+
+
+def _is_scan(name: str, labelmaps: bool) -> bool:
+    """A segmentation beside its CT would be the same colon again, free to land in another split."""
+    passed_over = (SHELL, ".seq.nrrd", ".seq.mha", *(() if labelmaps else (".seg.nrrd", ".seg.nhdr")))
+    return bool(_VOLUME.search(name)) and not name.startswith(".") and not name.endswith(passed_over)
+
+
+def _series_of(folder: Path) -> list[Scan]:
+    """A folder that cannot be read counts as a scan: segmenting it reports the fault, and the rest go on."""
+    try:
+        every, damaged = series_in(list(folder.iterdir()))
+    except OSError:
+        return [Scan(folder)]
+    series = stacks(every)
+    if damaged and not series:
+        return [Scan(folder)]
+    return [
+        Scan(folder, number if len(series) > 1 else None, one.patient_key or None)
+        for number, one in enumerate(series, start=1)
+    ]
 
 
 def guess_patients(scans: Sequence[Scan]) -> list[Scan]:
@@ -55,10 +75,11 @@ def guess_patients(scans: Sequence[Scan]) -> list[Scan]:
 
 def _patient_in_headers(scan: Scan) -> str | None:
     try:
-        series = list_series(scan.path) if scan.path.is_dir() else []
-    except UserError:
+        return (
+            choose_series(scan.path, scan.series)[0].patient_key if scan.path.is_dir() or is_dicom(scan.path) else None
+        )
+    except (UserError, OSError):
         return None
-    return next((one.patient_key for one in series[(scan.series or 1) - 1 :]), None)
 
 
 def _path_key(path: Path) -> list[str]:

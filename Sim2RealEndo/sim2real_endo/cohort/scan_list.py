@@ -4,18 +4,24 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
 from sim2real_endo.cohort.scan import SPLITS, Scan
 from sim2real_endo.errors import UserError
+from sim2real_endo.storage import read_text
 
 _MAX_BYTES = 20_000_000
 # The likeliest heading comes first, for lists that have several.
 _HEADINGS = {
     "path": ("path", "filepath", "ctpath", "scanpath", "filename", "file", "folder", "input", "ct", "scan"),
-    "patient": ("patient", "patientid", "subject", "subjectid"),
-    "split": ("split",),
+    "patient": tuple(
+        who + how
+        for who in ("patient", "subject", "participant", "mrn", "pid", "case")
+        for how in ("", "id", "number", "no", "nr", "code", "name")
+    ),
+    "split": ("split", "partition", "subset"),
     "series": ("series",),
 }
 _SPLIT_SPELLINGS = {**{split: split for split in SPLITS}, "training": "train", "val": "validation", "testing": "test"}
@@ -24,20 +30,10 @@ Rows = list[tuple[int, list[str]]]
 
 
 def read_scan_list(path: Path) -> list[Scan]:
-    text = _read_text(path)
-    columns, rows = _find_table(path, text)
-    return [_scan(path, line, columns, cells) for line, cells in rows]
-
-
-def _read_text(path: Path) -> str:
     if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise UserError(f"{path} is neither a folder of scans nor a CSV list. Save a spreadsheet as CSV UTF-8.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise UserError(f"{path} is over {_MAX_BYTES // 10**6} MB, too large for a list of scans. Check the path.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    columns, rows = _find_table(path, read_text(path, _MAX_BYTES))
+    return [_scan(path, line, columns, cells) for line, cells in rows]
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -82,6 +78,12 @@ def _to_path(listing: Path, text: str) -> Path:
     return Path(os.path.abspath(listing.parent / os.path.expanduser(text.replace("\\", "/"))))
 
 
+def _patient_key(text: str) -> str:
+    """Equal for every spelling of one patient. A spreadsheet drops leading zeros from some cells and not others."""
+    plain = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).casefold())
+    return " ".join(plain.split()).lstrip("'0") or "0"
+
+
 def _scan(path: Path, line: int, columns: dict[str, int], cells: list[str]) -> Scan:
     values = {key: cells[place] if place < len(cells) else "" for key, place in columns.items()}
     where = f"{path}, line {line},"
@@ -98,7 +100,6 @@ def _scan(path: Path, line: int, columns: dict[str, int], cells: list[str]) -> S
     return Scan(
         _to_path(path, values["path"]),
         int(float(series.replace(",", "."))) if series else None,
-        # A spreadsheet drops leading zeros from some cells and not others.
-        patient and " ".join(patient.casefold().split()).lstrip("'0"),
+        patient and _patient_key(patient),
         _SPLIT_SPELLINGS.get(split.casefold()),
     )

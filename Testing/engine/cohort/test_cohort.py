@@ -6,6 +6,8 @@ import pytest
 from distributed import LocalCluster
 
 from sim2real_endo import CohortOptions, PhantomOptions, UserError, run
+from sim2real_endo.errors import Stopped
+from sim2real_endo.progress import Progress
 
 SMALL = {"frames": 3, "size": 32}
 
@@ -83,3 +85,25 @@ def test_a_dask_cluster_gives_the_same_colon(scans, cohort, tmp_path):
     assert result["failed"] == 1 and (tmp_path / "out/datasets/test/scan-0001/poses.txt").exists()
     local = cohort[0] / "colons" / rows_by_name(cohort[0])["Smith"]["scan"]
     assert (tmp_path / "out/colons/scan-0001/surface.vtp").read_bytes() == (local / "surface.vtp").read_bytes()
+
+
+def test_a_copy_that_sorts_first_does_not_part_a_patients_scans(scans, tmp_path):
+    for source, name in (("supine", "Copy of p1_supine"), ("supine", "p1_supine"), ("prone", "p1_prone")):
+        shutil.copy(scans / f"Jones_{source}.nrrd", tmp_path / f"{name}.nrrd")
+    for _ in range(2):
+        run(CohortOptions(input=tmp_path, out=tmp_path / "out", render=False))
+        used = [row for row in rows_by_name(tmp_path / "out").values() if row["verdict"] != "failed"]
+        assert [(row["patient"], row["split"]) for row in used] == [("patient-0001", "train")] * 2
+
+
+def test_resuming_an_overwrite_keeps_what_it_has_done(scans, tmp_path):
+    class StopsAtRendering(Progress):
+        def stage(self, name, total=None, done=0):
+            if name == "Rendering":
+                raise Stopped
+
+    (tmp_path / "list.txt").write_text(str(scans / "Smith.nrrd"))
+    options = CohortOptions(input=tmp_path / "list.txt", out=tmp_path / "out", overwrite=True, **SMALL)
+    with pytest.raises(Stopped):
+        run(options, StopsAtRendering())
+    assert [run(options)["segmented_now"] for _ in range(2)] == [0, 1]

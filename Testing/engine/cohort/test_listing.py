@@ -1,13 +1,15 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.colon.test_dicom import write_series
 from sim2real_endo.cohort.register import Register
 from sim2real_endo.cohort.scan import Scan
-from sim2real_endo.cohort.scan_folder import guess_patients
+from sim2real_endo.cohort.scan_folder import find_scans, guess_patients
 from sim2real_endo.cohort.scan_list import read_scan_list
 from sim2real_endo.cohort.splits import assign_splits
 from sim2real_endo.errors import UserError
@@ -88,3 +90,30 @@ def test_splits_follow_the_shares_and_hold_as_the_cohort_grows(first, more, seed
     assert earlier.items() <= later.items() and set(earlier.values()) == {"train", "validation", "test"}
     counts = Counter(later.values())
     assert abs(counts["validation"] - 0.2 * len(patients)) <= 1 and abs(counts["test"] - 0.1 * len(patients)) <= 1
+
+
+@pytest.mark.parametrize("heading", ["patient", "Patient no.", "Case ID", "MRN", "subject_name"])
+@pytest.mark.parametrize("spellings", [("0", "000"), ("7", "7.0"), ("M\u00fcller", "Mu\u0308ller")])
+def test_a_patient_is_one_however_the_list_spells_them(tmp_path, heading, spellings):
+    text = "path,{}\na.nrrd,{}\nb.nrrd,{}\nc.nrrd,70\n".format(heading, *spellings)
+    first, second, other = guess_patients(read(tmp_path, text))
+    assert first.patient == second.patient != other.patient
+
+
+def test_segmentations_are_not_scans_unless_asked_for_and_damaged_dicom_is_not_lost(tmp_path):
+    for name in ("p1.nrrd", "p1.SEG.nrrd", "colon/lumen.seg.nrrd", "colon/shell.seg.nrrd", "clip.seq.nrrd"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    write_series(tmp_path / "p2", np.zeros((2, 4, 4)), [(0, 0, 0), (0, 0, 1)], spacing=(0, 0))
+
+    def found(labelmaps):
+        return {scan.path.name for scan in find_scans(tmp_path, tmp_path / "out", labelmaps)}
+
+    assert found(False) == {"p1.nrrd", "p2"} and found(True) - found(False) == {"p1.SEG.nrrd", "lumen.seg.nrrd"}
+
+
+def test_listed_dicom_goes_by_its_patient_id_at_any_depth(tmp_path):
+    for name in ("march/study/ct", "april/study/ct"):
+        write_series(tmp_path / name, np.zeros((2, 4, 4)), [(0, 0, 0), (0, 0, 1)])
+    first, second = guess_patients(read(tmp_path, "path\nmarch\napril\n"))
+    assert first.patient == second.patient
