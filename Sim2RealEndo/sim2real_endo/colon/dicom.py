@@ -141,11 +141,6 @@ def stacks(every: list[Series]) -> list[Series]:
     return [series for series in every if np.ptp(series.heights_mm) > 0.01]
 
 
-def list_series(folder: Path) -> list[Series]:
-    """The series in a folder's own files, in the order that `--series` counts them."""
-    return stacks(series_in(list(folder.iterdir()))[0])
-
-
 def choose_series(path: Path, number: int | None) -> tuple[Series, list[Path]]:
     """The series in a folder, or else below it; or the one that a file belongs to. Also the damaged files."""
     folder = path if path.is_dir() else path.parent

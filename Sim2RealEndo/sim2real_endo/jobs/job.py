@@ -50,6 +50,8 @@ class Job:
         allow_downloads: bool = False,
     ) -> Self:
         """Start a job. Its files go in the run folder for `train`; otherwise in `folder`, by default `<out>.job`."""
+        if options.overwrite:
+            options.require_inputs()  # A mistyped path must not cost the earlier run.
         folder = options.out if command_for(options).out_is_job else folder or beside(options.out)
         create_job(folder, options)
         job = cls(folder)

@@ -19,6 +19,7 @@ from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import staged_folder, write_json
 
 ONNX_FILE = "model.onnx"
+DESCRIPTION = "model.json"
 _TOLERANCE = 1e-3
 _OUTPUTS = {
     "depth": (
@@ -36,7 +37,7 @@ def export(options: ExportOptions, progress: Progress = SILENT) -> dict[str, Any
     predictor = model.predictor.to(memory_format=torch.contiguous_format)
     name, meaning = _OUTPUTS[model.task]
     images = torch.rand(3, 3, model.size, model.size, generator=torch.Generator().manual_seed(0))
-    with staged_folder(options.out, overwrite=options.overwrite, marker=ONNX_FILE) as folder, torch.no_grad():
+    with staged_folder(options.out, overwrite=options.overwrite, marker=DESCRIPTION) as folder, torch.no_grad():
         progress.stage("Writing ONNX")
         _write_onnx(predictor, images[:2], name, folder / ONNX_FILE)
         progress.stage("Checking it against PyTorch")
@@ -57,7 +58,7 @@ def export(options: ExportOptions, progress: Progress = SILENT) -> dict[str, Any
             "output": {name: f"float32 {meaning}"},
             "relative_difference_from_pytorch": difference,
         }
-        write_json(folder / "model.json", description)
+        write_json(folder / DESCRIPTION, description)
     return {
         "summary": f"Wrote {ONNX_FILE}, whose output is within {difference:.1e} of PyTorch's.",
         "out": str(options.out),

@@ -21,6 +21,7 @@ _OUTPUTS: dict[str, tuple[Kind, str]] = {
 def predict(options: PredictOptions, progress: Progress = SILENT) -> dict[str, Any]:
     with open_frames(options.input, options, progress) as frames:
         model = load_model(options.model, options.device, options.weights)
+        next(frames.stream(labels=False))  # Unusable frames or a wrong crop are refused before --out is touched.
         model.introduce(progress)
         kind, what = _OUTPUTS[model.task]
         identity = model.identity | {"smooth": options.smooth, "suppress_false_alarms": options.suppress_false_alarms}

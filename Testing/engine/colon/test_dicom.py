@@ -10,7 +10,6 @@ import pytest
 import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from sim2real_endo.colon.dicom import list_series
 from sim2real_endo.colon.scans import read_ct
 from sim2real_endo.colon.stacking import read_frames
 from sim2real_endo.errors import UserError
@@ -182,7 +181,6 @@ def test_real_missing_slices_are_placed_and_reported(real_data, run):
 
 def test_real_tilted_series_are_listed_without_the_localiser(real_data):
     folder = real_data / "dicom/two_tilted_series_and_localiser"
-    assert [len(series.slices) for series in list_series(folder)] == [5, 4]
     with pytest.raises(UserError, match=r"--series:\n  1: 5 axial.*18.5 degrees\n  2: 4 axial.*16.5 degrees$"):
         read_ct(folder)
     assert "16.5 degrees" in read_ct(folder, 2)[1][0]

@@ -105,6 +105,9 @@ def test_a_run_or_a_users_files_are_not_replaced_unasked(tmp_path):
     (run / "model.safetensors").touch()
     with pytest.raises(UserError, match="already holds a run"):
         create_job(run, training(run))
+    with pytest.raises(UserError, match="frames does not exist"):
+        Job.start(training(run, overwrite=True))
+    assert (run / "model.safetensors").exists()
     create_job(run, training(run, overwrite=True))
     assert not (run / "model.safetensors").exists() and not Job(run).options.overwrite
 

@@ -134,3 +134,23 @@ def test_an_export_that_disagrees_with_pytorch_is_not_written(trained, tmp_path,
     with pytest.raises(UserError, match="differs from PyTorch"):
         exporting.export(ExportOptions(model=trained["instruments"], out=tmp_path / "onnx"))
     assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_an_export_never_replaces_a_folder_that_has_someone_elses_model(trained, tmp_path):
+    (tmp_path / "model.onnx").write_text("mine")
+    with pytest.raises(UserError, match="did not write"):
+        exporting.export(ExportOptions(model=trained["instruments"], out=tmp_path, overwrite=True))
+    assert (tmp_path / "model.onnx").read_text() == "mine"
+
+
+def test_input_that_predict_refuses_leaves_no_folder_and_costs_no_result(trained, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), draw_frame(np.random.default_rng(0), 64, REAL_TISSUE)[0])
+    (tmp_path / "b.png").write_text("not a picture")
+    options = PredictOptions(model=trained["depth"], input=tmp_path / "a.png", out=tmp_path / "out", overwrite=True)
+    with pytest.raises(UserError, match="No frame"):
+        predict(replace(options, input=tmp_path / "b.png"))
+    assert not options.out.exists()
+    predict(options)
+    with pytest.raises(UserError, match="does not fit"):
+        predict(replace(options, crop=(500, 500, 10, 10)))
+    assert len(open_predictions(options.out)) == 1
