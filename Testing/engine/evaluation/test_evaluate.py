@@ -48,7 +48,7 @@ def test_unlabeled_training_frames_are_found_after_recompression_and_left_out(ho
         cv2.imwrite(str(mixed / f"images/copy{index}.jpg"), cv2.imread(str(home / f"unlabeled/images/{index}.png")))
         shutil.copy(home / f"unlabeled/masks/{index}.png", mixed / f"masks/copy{index}.png")
     result = run(EvaluateOptions(models=[home / "b"], data=mixed, out=tmp_path / "report"))
-    assert "3 of 11 frames were in training" in result["warnings"][0]
+    assert "3 of 11 frames were in training" in result["warnings"][0] and result["frames"] == 8
     with (tmp_path / "report/frames.csv").open(encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == 8
 
