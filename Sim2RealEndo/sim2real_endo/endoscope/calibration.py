@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_endo.endoscope.calibration_files import read_values
+from sim2real_endo.endoscope.calibration_files import FISHEYE_NAMES, read_values
 from sim2real_endo.endoscope.lens import PLACEMENT, TERMS, Lens, lens_from_dict
 from sim2real_endo.endoscope.look_file import read_look_file
 from sim2real_endo.errors import UserError
@@ -29,7 +29,7 @@ _C3VD = {
 _MODELS = {
     **{name: name for name in TERMS},
     **dict.fromkeys(("plumb_bob", "rational_polynomial", "radtan", "opencv"), "pinhole"),
-    **dict.fromkeys(("equidistant", "opencv_fisheye", "kannala_brandt"), "fisheye"),
+    **dict.fromkeys(FISHEYE_NAMES, "fisheye"),
     "omnidirectional": "scaramuzza",
 }
 

@@ -10,6 +10,7 @@ import cv2
 from sim2real_endo.errors import UserError
 from sim2real_endo.storage import read_json, read_text
 
+FISHEYE_NAMES = ("fisheye", "equidistant", "opencv_fisheye", "kannala_brandt")
 _MAX_BYTES = 20_000_000
 _SPELLINGS = {
     "width": ("imagewidth", "w"),
@@ -56,9 +57,14 @@ def _flattened(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
             yield name, value["data"] if isinstance(value, dict) else value
 
 
+def _says_fisheye(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() in FISHEYE_NAMES
+
+
 def _by_name(path: Path, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for spelling, value in _flattened(pairs):
+    pairs = list(_flattened(pairs))
+    for spelling, value in pairs:
         name, value = _name(spelling), _number(value) if isinstance(value, str) else value
         if not name and re.search("dist(?!ance)|radial|tangential", spelling.lower()):
             raise UserError(f"{path} gives distortion as {spelling!r}. Name its terms k1, k2, p1, p2 and so on.")
@@ -68,6 +74,8 @@ def _by_name(path: Path, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise UserError(f"{path} gives {name} twice, as {values[name]} and {value}. Keep one lens to a file.")
         if name:
             values[name] = value
+    if any(_says_fisheye(value) for _, value in pairs):  # Under "type", say. A pinhole has terms of the same names.
+        values.setdefault("model", "fisheye")
     return values
 
 
@@ -121,15 +129,19 @@ def _table_pairs(path: Path, text: str) -> list[tuple[str, Any]]:
                 raise UserError(f"{path} needs one value under each of its {len(cells)} names. Fill or trim the rows.")
             pairs = [pair for row in below for pair in zip(cells, row, strict=True)]
             break
-        if len(cells) == 2 and _name(cells[1]) and isinstance(_number(cells[0]), float):
+        if len(cells) == 2 and _name(cells[1]) and _is_value(cells[0]):
             cells.reverse()
-        if not _name(cells[0]) and len(cells) > 1 and isinstance(_number(cells[1]), float):
+        if not _name(cells[0]) and len(cells) > 1 and _is_value(cells[1]):
             pairs.append((cells[0], cells[1]))
         elif _name(cells[0]):
             if len(cells) == 1 or any(re.match(r"[-+]?\d", cell) for cell in cells[2:]):
                 raise UserError(f"{path} needs one value for {cells[0]}, not {' '.join(cells[1:])!r}. Correct it.")
             pairs.append((cells[0], cells[1]))
     return pairs
+
+
+def _is_value(cell: str) -> bool:
+    return isinstance(_number(cell), float) or _says_fisheye(cell)
 
 
 def _number(text: str) -> float | str:

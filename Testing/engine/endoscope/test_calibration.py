@@ -146,3 +146,16 @@ def test_missing_and_wrongly_encoded_files_are_named(tmp_path):
         read_calibration(tmp_path / "absent.json")
     with pytest.raises(UserError, match="Save it as UTF-8"):
         read_calibration(saved(tmp_path, "a.txt", lines("\t"), "utf-16"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("lens.txt", "type = Fisheye\n" + lines(" = ")),
+        ("lens.json", json.dumps({"lens": "equidistant", **VALUES})),
+        ("lens.csv", "fisheye,model\n" + "".join(f"{value},{name}\n" for name, value in VALUES.items())),
+    ],
+)
+def test_a_fisheye_is_not_read_as_a_pinhole_whatever_heads_the_word(tmp_path, name, text):
+    lens = read_calibration(saved(tmp_path, name, text)).to_dict()
+    assert (lens["model"], lens["k1"]) == ("fisheye", -0.25)
