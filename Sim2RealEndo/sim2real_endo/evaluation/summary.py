@@ -14,7 +14,7 @@ _MOST_INSTRUMENTS = 3
 def summarise(results: Results) -> dict[str, Any]:
     methods = {name: _method(results, positions) for name, positions in results.methods.items()}
     scored = np.any([np.isfinite(scores).any(axis=0) for scores in results.scores.values()], axis=0)
-    groups = [results.groups[index] for index in np.flatnonzero(scored)]
+    groups = [results.groups[index] for index in np.flatnonzero(scored).tolist()]
     return {
         "task": results.task,
         "headline": results.headline,
