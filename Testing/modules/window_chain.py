@@ -76,6 +76,7 @@ def test_from_a_ct_to_depth_and_masks_over_video(tmp_path, chain_data):
     assert "labeled" in panel.logic.job(train.jobs.run.folder).history(), "it learnt from the corrected mask"
     pictures = [frame.rgb for frame in open_frames(tmp_path / "tool frames").stream(range(8))]
     review.sequenceSelector.setCurrentNode(add_sequence(pictures))
+    panel.logic.predictSettings.update(suppress_false_alarms=False)  # So brief a training finds only specks.
     finish(review.runButton, review.status)
     predictions = open_predictions(panel.logic.viewer.review.folder)
     fullest = max(range(8), key=lambda index: predictions.read(index).sum())
