@@ -94,7 +94,7 @@ def calibrate(options: CalibrateOptions, progress: Progress = SILENT) -> dict[st
         f"{by_view.max():.0%} in the worst view."
     )
     if calibration["recordings"] == 1:
-        summary += " All are from one recording, so expect more error in another patient."
+        summary += " All are from one recording, so expect more error elsewhere."
     return {"summary": summary, "out": str(options.out), "model": str(options.out / MODEL), **calibration}
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sim2real_endo.datasets.images import IMAGE_ENDINGS
-from sim2real_endo.endoscope.user_files import read_text
 from sim2real_endo.errors import UserError
+from sim2real_endo.storage import read_text
 
 _MAX_BYTES = 1_000_000
 _LONGEST_MM = 500
@@ -80,7 +80,7 @@ def _table(path: Path) -> tuple[dict[str, tuple[int, str]], list[tuple[int, list
             if places := [cell for cell in others if re.search(r"(?i)(?<![a-z])[xy](?![a-z])", cell)]:
                 raise UserError(f"{path} has a column {places[0]!r}. Name pixels x and y, and another end x2 and y2.")
             below = [(line, row) for line, row in rows[place + 1 :] if any(row) and row != heading]
-            below = [(line, row) for line, row in below if not row[0].startswith("#")]
+            below = [(line, row) for line, row in below if not row[0].startswith("# ")]
             width = max(at for at, cell in enumerate(heading) if cell) + 1
             if long := [line for line, row in below if any(row[width:])]:
                 raise UserError(f"{path}, line {long[0]}: there are more cells than headings. Write decimals as 12.5.")
