@@ -177,7 +177,6 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/endoscope/simulator.py
   sim2real_endo/endoscope/solids.py
   sim2real_endo/endoscope/texture.py
-  sim2real_endo/endoscope/user_files.py
   sim2real_endo/endoscope/vectors.py
   sim2real_endo/endoscope/wall.py
   sim2real_endo/errors.py
