@@ -19,7 +19,7 @@ from sim2real_endo.learning.weights import file_sha256, find_weights
 from sim2real_endo.options.model import STARTER_MODELS
 
 MODEL = "model.safetensors"
-_STARTERS = Path(__file__).with_name("starters")
+STARTERS = Path(__file__).with_name("starters")
 _SEEN = "seen_frames"
 
 
@@ -57,11 +57,7 @@ class ModelFile:
 
 def model_path(name_or_path: str | Path) -> Path:
     if name_or_path in STARTER_MODELS:
-        path = _STARTERS / f"{name_or_path}.safetensors"
-        if not path.is_file():
-            task = str(name_or_path).removeprefix("starter-")
-            raise UserError(f"This release has no {name_or_path}. Run `train {task}`, and give its run folder instead.")
-        return path
+        return STARTERS / f"{name_or_path}.safetensors"
     path = Path(name_or_path)
     if path.is_dir() and not (path / MODEL).is_file():
         raise UserError(f"{path} holds no {MODEL}. Give the folder of a run that has finished or saved a checkpoint.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from sim2real_endo.errors import UserError
 from sim2real_endo.learning.networks.build import NetworkSpec
+from sim2real_endo.options.model import STARTER_MODELS
 from sim2real_endo.options.train import TrainOptions
 
 SSIM_WEIGHTS = (0.0, 0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
@@ -53,7 +54,7 @@ class Recipe:
 
     def frame_limit(self, role: str) -> int:
         """The most frames worth decoding. It keeps quick and short runs so, however much data there is."""
-        quick = {"sim": self.views, "real": self.views // 4, "labeled": 200, "validation": 64}
+        quick = {"sim": self.views, "real": 400, "labeled": 200, "validation": 64}
         full = {"sim": 10**9, "real": 20_000, "labeled": 10**9, "validation": 256}
         limit = (quick if self.preset == "quick" else full)[role]
         drawn = self.steps * self.batch_size // (4 if role == "validation" else 1)
@@ -123,9 +124,19 @@ def _labeling(options: TrainOptions, preset: str, start: NetworkSpec | None) -> 
     return replace(recipe, method=options.method or (recipe.method if options.real else "supervised"))
 
 
+def starter_for(options: TrainOptions, preset: str) -> str | None:
+    """The starter that a run goes on from. Self-supervision takes none, since a starter has learnt from labels."""
+    left_open = options.starter and options.pretrained and not (options.init or options.encoder)
+    has_one = preset == "quick" and options.task != "translation" and options.method != "self-supervised"
+    return f"starter-{options.task}" if left_open and has_one else None
+
+
 def choose_recipe(options: TrainOptions, preset: str, start: NetworkSpec | None = None) -> Recipe:
     """`start` describes the network given to --init."""
     recipe = (_translation if options.task == "translation" else _labeling)(options, preset, start)
+    if preset == "quick" and (options.init or starter_for(options, preset)) in STARTER_MODELS:
+        # A trained head needs less, and at the full rate it would forget the scopes that this run does not show it.
+        recipe = replace(recipe, steps=600, views=800, learning_rate=recipe.learning_rate / 4)
     network = start or recipe.network
     size = math.ceil((options.size or network.size) / network.size_step) * network.size_step
     chosen: dict[str, Any] = {

@@ -8,7 +8,7 @@ from torch import nn
 from sim2real_endo.errors import UserError
 from sim2real_endo.learning.model_file import ModelFile, read_model
 from sim2real_endo.learning.networks.build import build_network, load_published_encoder
-from sim2real_endo.learning.recipe import Recipe, choose_recipe
+from sim2real_endo.learning.recipe import Recipe, choose_recipe, starter_for
 from sim2real_endo.learning.weights import file_sha256, find_weights
 from sim2real_endo.options.train import TrainOptions
 
@@ -23,7 +23,8 @@ class Start:
 
 
 def read_init(options: TrainOptions, preset: str) -> tuple[Recipe, ModelFile | None]:
-    init = read_model(options.init) if options.init else None
+    name = options.init or starter_for(options, preset)
+    init = read_model(name) if name else None
     if init and init.spec.task != options.task:
         raise UserError(f"{options.init} is a model of {init.spec.task}. Give --init one of {options.task}.")
     return choose_recipe(options, preset, init.spec if init else None), init

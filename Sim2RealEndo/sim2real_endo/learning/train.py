@@ -19,6 +19,7 @@ from sim2real_endo.learning.device import Device, explaining_memory, probe_devic
 from sim2real_endo.learning.model_file import MODEL
 from sim2real_endo.learning.monitor import PREVIEW
 from sim2real_endo.learning.provenance import describe_run, read_provenance, record_provenance
+from sim2real_endo.learning.recipe import starter_for
 from sim2real_endo.learning.stages import StageRunner
 from sim2real_endo.learning.start import Start, prepare_start, read_init
 from sim2real_endo.learning.tasks.choose import build_task
@@ -147,6 +148,8 @@ def _fit(
     progress.note(
         f"Preset {recipe.preset}: {recipe.method} for {recipe.steps:,} steps at {recipe.network.size} pixels."
     )
+    if starter := starter_for(options, recipe.preset):
+        progress.note(f"It goes on from {starter}; --no-starter trains a new head.")
     pools = team.each(lambda: _place(data.pools, start, device, scratch, progress))
     seen = [torch.from_numpy(data.frame_hashes), *([start.init.seen_frames] if start.init else [])]
     runner = StageRunner(options, start, pools, facts, torch.cat(seen), device, team, progress, shown_in, first_step)

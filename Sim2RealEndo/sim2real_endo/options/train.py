@@ -65,8 +65,8 @@ class TrainOptions(FrameOptions, NetworkOptions, OutputOptions):
     steps: int | None = option(None, help="How many times the weights are updated.", minimum=1, maximum=100_000_000)
     views: int | None = option(
         None,
-        help="With quick, the most simulated frames to read, and views of them to store, at 1 MB each. A quarter as "
-        "many real ones are. Default: 1,600.",
+        help="With quick, the most simulated frames to read, and views of them to store, at 1 MB each. "
+        "Default: 800 from a starter, otherwise 1,600.",
         minimum=32,
         maximum=1_000_000,
     )

@@ -49,7 +49,6 @@ def test_what_is_not_a_model_is_refused(trained, tmp_path):
         (trained["depth"] / "checkpoint.safetensors", "not a Sim2RealEndo model"),
         (tmp_path, "holds no model.safetensors"),
         (tmp_path / "absent", "no model at"),
-        ("starter-instruments", "train instruments"),
     ]:
         with pytest.raises(UserError, match=message):
             load_model(path)

@@ -214,7 +214,6 @@ def test_bad_input_is_refused_by_name_before_anything_is_written(tiny, tmp_path,
         (tiny("instruments", sim=no_masks), "plain has no instrument masks"),
         (tiny("depth", encoder=None, init=trained["instruments"]), "is a model of instruments"),
         (tiny("depth", encoder=None, init=tmp_path), "model.safetensors is damaged"),
-        (tiny("depth", encoder=None, init="starter-depth"), "no starter-depth"),
         (tiny("depth", encoder="resnet34", weights=tmp_path), "does not hold the ResNet-34 weights"),
     ]:
         with pytest.raises(UserError, match=message):

@@ -14,7 +14,7 @@ from sim2real_endo.progress import Progress
 
 _WATCHED_FRAMES = 64
 # By default, and with validation, about 2,600 passes through the encoder: nine minutes at 5 frames a second.
-_SHARES_OF_VIEWS = {"sim": 1, "real": 0.25, "labeled": 0.25}
+_REAL_VIEWS = 400
 _STORED_BATCH_SIZE = 8
 _VIEWS_OF_A_FRAME = 8
 
@@ -38,9 +38,8 @@ def _stored_views(task: Labeling, decoded: Mapping[str, Pool], scratch: Path, pr
     recipe = task.recipe
     drawn = recipe.steps * recipe.batch_size // 2
     batches = {
-        role: math.ceil(min(share * recipe.views, drawn, _VIEWS_OF_A_FRAME * len(decoded[role])) / _STORED_BATCH_SIZE)
-        or 1
-        for role, share in _SHARES_OF_VIEWS.items()
+        role: math.ceil(min(most, drawn, _VIEWS_OF_A_FRAME * len(decoded[role])) / _STORED_BATCH_SIZE) or 1
+        for role, most in {"sim": recipe.views, "real": _REAL_VIEWS, "labeled": _REAL_VIEWS}.items()
         if role in decoded
     }
     batches["sim"] = max(batches.values())  # Real frames' views take instruments from simulated ones.
