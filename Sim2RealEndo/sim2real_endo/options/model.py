@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import STARTER_MODELS, Options, OutputOptions, option
 
 
@@ -14,16 +13,6 @@ def model_reference(value: Any) -> Any:
     if value in STARTER_MODELS or value == "" or not isinstance(value, str | os.PathLike):
         return value
     return os.path.abspath(os.path.expanduser(value))
-
-
-def protect_inputs(options: OutputOptions, *inputs: Path | str | None) -> None:
-    for path in filter(None, inputs):
-        if (
-            options.overwrite
-            and path not in STARTER_MODELS
-            and Path(path).resolve().is_relative_to(options.out.resolve())
-        ):
-            raise UserError(f"Overwriting {options.out} would delete the input {path}. Give --out another folder.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Literal
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import OutputOptions, option
 from sim2real_endo.options.frames import FrameOptions
-from sim2real_endo.options.model import NetworkOptions, model_reference, protect_inputs
+from sim2real_endo.options.model import NetworkOptions, model_reference
 
 Method = Literal["supervised", "teacher-student", "self-teaching", "self-supervised", "cyclegan", "colour-transfer"]
 _TRANSLATION_METHODS = ("cyclegan", "colour-transfer")
@@ -103,7 +103,6 @@ class TrainOptions(FrameOptions, NetworkOptions, OutputOptions):
 
     def check(self) -> None:
         super().check()
-        protect_inputs(self, self.init, self.weights, *self.sim, *self.real, *self.labeled, *self.validation)
         translation = self.task == "translation"
         if self.method and translation != (self.method in _TRANSLATION_METHODS):
             raise UserError(f"--method {self.method} is not a way to train {self.task}. --help lists the methods.")
