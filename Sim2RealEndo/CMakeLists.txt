@@ -323,6 +323,8 @@ set(MODULE_PYTHON_SCRIPTS
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/Sim2RealEndo.svg
+  sim2real_endo/learning/starters/starter-depth.safetensors
+  sim2real_endo/learning/starters/starter-instruments.safetensors
   sim2real_endo/py.typed
   )
 
