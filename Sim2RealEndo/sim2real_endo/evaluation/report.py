@@ -21,7 +21,7 @@ _SET_NAMES = {"floor": "Other real frames (the floor)", "plain": "Plain look", "
 
 def write_report(path: Path, results: Results, summary: Summary) -> None:
     method = (
-        f"{summary['frames']:,} frames of {summary['groups']} cases or videos. Scores are means over frames, then "
+        f"Frames: {summary['frames']:,}. Cases or videos: {summary['groups']}. Scores are means over frames, then "
         "over runs (± their standard deviation). Brackets are 95 % intervals from resampling cases or videos; with "
         "few of those they are rough, and with one there are none."
     )
@@ -83,7 +83,10 @@ def _translation_tables(summary: Summary) -> Iterator[page.Markup]:
         f"on {distances['dimension']} features of {distances['extractor']}."
     )
     yield from _section("Distance from real frames", note, page.table(["Set", "FID", "KID", "FID gap closed"], rows))
-    note = "Optical flow from each frame to its translation, at its strongest edges. Labels are off by as much."
+    note = (
+        "Optical flow from each frame to its translation, at its strongest edges. An edge whose contrast changes "
+        "greatly can read as moved, so look at the worst frames."
+    )
     yield from _section("Geometry", note, _table(summary, {summary["headline"]: summary["headline"]}))
 
 

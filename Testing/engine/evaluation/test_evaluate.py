@@ -74,7 +74,8 @@ def test_a_mismatch_is_refused_and_leaves_nothing(home, tmp_path, models, data, 
 
 def test_translation_is_placed_between_the_plain_look_and_the_floor(home, tmp_path, published_weights):
     real = home / "unlabeled"
-    run(TrainOptions(task="translation", sim=[home / "sim"], real=[real], out=tmp_path / "run", steps=100, size=48))
+    recolouring = {"method": "colour-transfer", "steps": 200, "size": 48}  # The two looks differ only in colour.
+    run(TrainOptions(task="translation", sim=[home / "sim"], real=[real], out=tmp_path / "run", **recolouring))
     sets = {"data": home / "other", "real": real, "other_real": home / "test"}
     distances = run(EvaluateOptions(models=[tmp_path / "run"], out=tmp_path / "report", **sets))["distances"]
     assert (distances["sets"]["plain"]["gap_closed"], distances["sets"]["floor"]["gap_closed"]) == (0, 1)
