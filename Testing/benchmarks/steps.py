@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sim2real_endo import PhantomOptions, SegmentOptions, resume, run
 from sim2real_endo.commands import command_for
-from sim2real_endo.errors import UserError
+from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.storage import read_json, write_json
 
 
@@ -49,3 +49,5 @@ def main(script: Callable[[], None]) -> None:
         script()
     except UserError as error:
         sys.exit(str(error))
+    except Stopped:
+        sys.exit("Stopped. The same command goes on from here.")
