@@ -114,5 +114,6 @@ def write_mesh(surface: Surface, path: Path) -> None:
     writer.AddObserver("ErrorEvent", lambda *_: None)
     with atomic_path(path) as partial:
         writer.SetFileName(str(partial))
-        if not writer.Write() or writer.GetErrorCode():
+        writer.Update()  # Unlike Write, it releases Python's lock, so Slicer's window stays alive.
+        if writer.GetErrorCode():
             raise OSError(f"{path} could not be written. Check that its folder exists and the disk has room.")

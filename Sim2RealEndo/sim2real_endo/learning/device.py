@@ -107,7 +107,7 @@ def _cpu(reason: str, precision: str) -> Device:
     if precision == "auto":
         # Without these instructions bf16 is emulated, several times slower than fp32. PyTorch 2.2 cannot tell.
         precision = "bf16" if getattr(torch.cpu, "_is_avx512_bf16_supported", bool)() else "fp32"
-    return Device("cpu", f"the CPU ({torch.get_num_threads()} threads)", reason, precision)
+    return Device("cpu", f"the CPU (threads: {torch.get_num_threads()})", reason, precision)
 
 
 def _cuda(precision: str) -> Device:
