@@ -1,6 +1,7 @@
 """The processes that `torchrun` started, or this one alone. Only the first reads and writes the run folder."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from sim2real_endo.learning.device import Device
 Result = TypeVar("Result")
 # The others wait while the first translates a dataset. A process that dies is noticed at once in any case.
 _PATIENCE = timedelta(hours=12)
+_SETTLING_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -64,4 +66,6 @@ def join_team(device: Device) -> Iterator[Team]:
         messages = distributed.new_group(backend="gloo", timeout=_PATIENCE)
         yield Team(distributed.get_rank(), distributed.get_world_size(), messages)
     finally:
+        # Let Gloo's threads finish: one that wants Python's lock once the process is exiting would abort it.
+        time.sleep(_SETTLING_S)
         distributed.destroy_process_group()
