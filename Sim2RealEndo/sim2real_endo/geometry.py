@@ -5,6 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def arc_of(points_mm: np.ndarray) -> np.ndarray:
+    """The distance along a path to each of its points."""
+    return np.concatenate([[0.0], np.linalg.norm(np.diff(points_mm, axis=0), axis=1).cumsum()])
+
+
 @dataclass(frozen=True)
 class Centerline:
     """The path through one piece of colon, from its rectal end."""
@@ -16,8 +21,7 @@ class Centerline:
 
     @property
     def arc_mm(self) -> np.ndarray:
-        """The distance along the path to each point."""
-        return np.concatenate([[0.0], np.linalg.norm(np.diff(self.points_mm, axis=0), axis=1).cumsum()])
+        return arc_of(self.points_mm)
 
     @property
     def length_mm(self) -> float:

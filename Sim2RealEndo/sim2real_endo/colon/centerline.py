@@ -8,10 +8,11 @@ from scipy import ndimage
 from sim2real_endo.colon.branches import Branches, find_ileum, lowest_chamber
 from sim2real_endo.colon.chain import Link, Stretch, best_chain
 from sim2real_endo.colon.chambers import Chambers, find_chambers
-from sim2real_endo.colon.curves import arc_of, resample
+from sim2real_endo.colon.curves import resample
 from sim2real_endo.colon.routes import END_CLEARANCE_WEIGHT, find_route
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
+from sim2real_endo.geometry import arc_of
 
 Point = tuple[float, float, float]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from sim2real_endo.colon.branches import FLEXURE_HEIGHT_MM
 from sim2real_endo.colon.chambers import Chambers
-from sim2real_endo.colon.curves import arc_of
 from sim2real_endo.colon.routes import find_route
+from sim2real_endo.geometry import arc_of
 
 _BEAM = 300
 PELVIS_MM = 130.0

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_endo.errors import UserError
+from sim2real_endo.geometry import arc_of
 from sim2real_endo.storage import read_json, write_json
 
 _SCHEMA = (
@@ -14,10 +15,6 @@ _SCHEMA = (
 )
 _CONTROL_SPACING_MM = 5.0
 _TO_LPS = {"LPS": np.array([1.0, 1.0, 1.0]), "RAS": np.array([-1.0, -1.0, 1.0])}
-
-
-def arc_of(points_mm: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0.0], np.linalg.norm(np.diff(points_mm, axis=0), axis=1).cumsum()])
 
 
 def _at_even_steps(points_mm: np.ndarray, measure: np.ndarray) -> np.ndarray:

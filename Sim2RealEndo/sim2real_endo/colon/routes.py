@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from sim2real_endo.colon.chambers import Chambers
-from sim2real_endo.colon.curves import arc_of
+from sim2real_endo.geometry import arc_of
 
 # An end is worth going to only if the way gained exceeds this many times the clearance lost. Above 1, so that a path
 # stops at the centre of a rounded end.

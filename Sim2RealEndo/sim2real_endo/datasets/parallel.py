@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,14 +12,14 @@ THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity"
 IN_FLIGHT = 2 * THREADS
 
 
-def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+def in_order(tasks: Iterable[Callable[[], T]], threads: int = THREADS) -> Generator[T, None, None]:
     """Run tasks on threads and yield their results in order. Unlike `Executor.map`, hold only a few at a time."""
-    pool = ThreadPoolExecutor(THREADS)
+    pool = ThreadPoolExecutor(threads)
     pending: deque[Future[T]] = deque()
     try:
         for task in tasks:
             pending.append(pool.submit(task))
-            if len(pending) > IN_FLIGHT:
+            if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from sim2real_endo import __version__
 from sim2real_endo.datasets.channels import channel_path
 from sim2real_endo.datasets.images import read_rgb
 from sim2real_endo.datasets.manifests import format_of
+from sim2real_endo.datasets.parallel import in_order
 from sim2real_endo.datasets.writer import DatasetWriter
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.simulator import Simulator
@@ -124,15 +125,8 @@ def _recipe(simulator: Simulator, options: RenderOptions) -> dict[str, Any]:
 
 def _in_parallel(work: Callable[[int], None], indices: Iterable[int], workers: int, progress: Progress) -> None:
     """Only a few frames wait at a time, so memory stays level and a stop is prompt."""
-    with ThreadPoolExecutor(workers) as pool:
-        waiting: deque[Future[None]] = deque()
-        for index in indices:
-            waiting.append(pool.submit(work, index))
-            if len(waiting) > 2 * workers:
-                waiting.popleft().result()
-                progress.advance()
-        for future in waiting:
-            future.result()
+    with closing(in_order((partial(work, index) for index in indices), workers)) as finished:
+        for _ in finished:
             progress.advance()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real_endo.datasets.frames import Frames
 from sim2real_endo.datasets.pictures import contact_sheet
+from sim2real_endo.datasets.real_frames import spread_evenly
 from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.errors import UserError
 from sim2real_endo.evaluation.distances import frechet_distance, kernel_distance, share_of_gap_closed
@@ -36,7 +37,7 @@ def evaluate_translation(
         progress.stage(f"Measuring {name}", count)
         return inception_features(images, device, options.weights, progress)
 
-    def features_of(name: str, source: Frames, indices: np.ndarray) -> np.ndarray:
+    def features_of(name: str, source: Frames, indices: list[int]) -> np.ndarray:
         return features(name, (frame.rgb for frame in source.stream(indices, labels=False)), len(indices))
 
     with ExitStack() as stack:
@@ -49,14 +50,16 @@ def evaluate_translation(
         count = min(options.samples, len(in_floor), len(_usable(frames)), len(_usable(plain or frames)))
         if min(count, len(in_reference)) < _FEWEST:
             raise UserError(f"FID needs at least {_FEWEST} frames in each set, and hundreds to mean much. Give more.")
-        reference = features_of("real frames", real, _spread(in_reference, options.samples))
-        chosen = _spread(_usable(frames), count)
+        reference = features_of("real frames", real, spread_evenly(in_reference, options.samples))
+        chosen = spread_evenly(_usable(frames), count)
         sets = {
-            "floor": features_of("other real frames", other or real, _spread(in_floor, count)),
+            "floor": features_of("other real frames", other or real, spread_evenly(in_floor, count)),
             "untranslated": features_of("simulated frames", frames, chosen),
         }
         sets["plain"] = (
-            features_of("the plain look", plain, _spread(_usable(plain), count)) if plain else sets["untranslated"]
+            features_of("the plain look", plain, spread_evenly(_usable(plain), count))
+            if plain
+            else sets["untranslated"]
         )
     shifts: list[dict[int, dict[str, float]]] = [{} for _ in options.models]
     translated = []
@@ -70,15 +73,11 @@ def evaluate_translation(
     return results
 
 
-def _usable(frames: Frames) -> np.ndarray:
-    return np.setdiff1d(np.arange(len(frames)), list(frames.dropped)).astype(int)
+def _usable(frames: Frames) -> list[int]:
+    return [index for index in range(len(frames)) if index not in frames.dropped]
 
 
-def _spread(indices: np.ndarray, count: int) -> np.ndarray:
-    return indices[np.linspace(0, len(indices) - 1, min(count, len(indices))).round().astype(int)]
-
-
-def _halves(real: Frames, warnings: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _halves(real: Frames, warnings: list[str]) -> tuple[list[int], list[int]]:
     indices, sizes, second = _usable(real), [0, 0], set()
     for group, size in Counter(real.groups).most_common():
         if half := int(sizes[1] < sizes[0]):
@@ -87,12 +86,11 @@ def _halves(real: Frames, warnings: list[str]) -> tuple[np.ndarray, np.ndarray]:
     if not second:
         warnings.append("The real frames are of one video, so the floor compares its halves and is too low.")
         return indices[: len(indices) // 2], indices[len(indices) // 2 :]
-    in_second = np.array([real.groups[index] in second for index in indices])
-    return indices[~in_second], indices[in_second]
+    return [i for i in indices if real.groups[i] not in second], [i for i in indices if real.groups[i] in second]
 
 
 def _translate(
-    model: Model, frames: Frames, chosen: np.ndarray, shifts: dict[int, dict[str, float]]
+    model: Model, frames: Frames, chosen: list[int], shifts: dict[int, dict[str, float]]
 ) -> Iterator[np.ndarray]:
     for frame, output in model.stream(frames, chosen):
         rgb = model.at_full_size(frame.rgb, frame.lens, output)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from sim2real_endo.colon import store
-from sim2real_endo.colon.curves import arc_of, control_points, write_curves
+from sim2real_endo.colon.curves import control_points, write_curves
 from sim2real_endo.colon.mesh_files import write_mesh
 from sim2real_endo.colon.phantom.patient import draw_patient
 from sim2real_endo.colon.phantom.scanner import scan
 from sim2real_endo.colon.segments import write_segment, write_volume
 from sim2real_endo.colon.surface import contour
+from sim2real_endo.geometry import arc_of
 from sim2real_endo.options.phantom import PhantomOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import staged_folder, write_json

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
-from sim2real_endo.colon.curves import arc_of
 from sim2real_endo.colon.filters import sample
 from sim2real_endo.colon.volume import Volume, box_between
+from sim2real_endo.geometry import arc_of
 
 STEP_MM = 0.5
 FAR_MM = 6.0
