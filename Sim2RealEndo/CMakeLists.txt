@@ -319,6 +319,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/requirements.py
   sim2real_endo/spreadsheet.py
   sim2real_endo/storage.py
+  sim2real_endo/wording.py
   )
 
 set(MODULE_PYTHON_RESOURCES

@@ -16,6 +16,7 @@ from sim2real_endo.options.gather import GatherOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.requirements import REQUIREMENTS
 from sim2real_endo.storage import check_output, staged_folder, write_json
+from sim2real_endo.wording import counted
 
 CONTENTS = "gathered.json"
 WHEELS = "wheels"
@@ -48,7 +49,8 @@ def gather(options: GatherOptions, progress: Progress = SILENT) -> dict[str, Any
         contents = {"format_version": 1, "version": __version__, **made_for, "groups": groups, "weights": weights}
         write_json(folder / CONTENTS, contents)
     count = len(list((options.out / WHEELS).iterdir()))
-    summary = f"Gathered {count} packages and {len(weights)} sets of weights for Python {python} on {platform.system()}"
+    gathered = f"{counted(count, 'package')} and {counted(len(weights), 'set')} of weights"
+    summary = f"Gathered {gathered} for Python {python} on {platform.system()}"
     return {**contents, "summary": f"{summary} in {options.out}."}
 
 
