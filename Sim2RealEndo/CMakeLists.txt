@@ -208,6 +208,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/jobs/folder.py
   sim2real_endo/jobs/foreground.py
   sim2real_endo/jobs/job.py
+  sim2real_endo/jobs/process.py
   sim2real_endo/jobs/recorder.py
   sim2real_endo/jobs/signals.py
   sim2real_endo/jobs/status.py
@@ -313,6 +314,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/options/segment.py
   sim2real_endo/options/train.py
   sim2real_endo/options/translate.py
+  sim2real_endo/own_files.py
   sim2real_endo/page.py
   sim2real_endo/progress.py
   sim2real_endo/render.py

@@ -11,14 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_endo.errors import UserError
-
-# What file managers leave in a folder that its owner thinks is empty.
-_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-_PARTIAL = ".partial-"
+from sim2real_endo.own_files import BY_MARKER, CLUTTER, PARTIAL, files_in, own_files, remove_files
 
 
 def _partial_name(path: Path) -> Path:
-    return path.with_name(f"{_PARTIAL}{secrets.token_hex(4)}-{path.name}")
+    return path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
 
 
 @contextmanager
@@ -82,17 +79,7 @@ def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
 def is_empty(folder: Path, ignoring: Collection[str] = ()) -> bool:
     """Whether the folder holds nothing that anyone would miss."""
     names = (entry.name for entry in folder.iterdir()) if folder.exists() else ()
-    return all(name in _CLUTTER or name in ignoring or name.startswith(_PARTIAL) for name in names)
-
-
-def clear_folder(folder: Path, keeping: Collection[str] = ()) -> None:
-    for entry in folder.iterdir():
-        if entry.name in keeping:
-            continue
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()
+    return all(name in CLUTTER or name in ignoring or name.startswith(PARTIAL) for name in names)
 
 
 def is_marker(path: Path) -> bool:
@@ -116,8 +103,7 @@ def check_output(folder: Path, *, overwrite: bool, marker: str) -> None:
 def staged_folder(folder: Path, *, overwrite: bool, marker: str) -> Iterator[Path]:
     """Yield a hidden folder whose content replaces that of `folder` only if the block succeeds.
 
-    The `marker` file arrives last, so a folder that has it is whole. Subfolders that the result does not have, such
-    as a dataset kept beside its colon, stay.
+    The `marker` file arrives last, so a folder that has it is whole. Files that are no part of the result stay.
     """
     check_output(folder, overwrite=overwrite, marker=marker)
     existed = folder.exists()
@@ -128,11 +114,11 @@ def staged_folder(folder: Path, *, overwrite: bool, marker: str) -> Iterator[Pat
         yield staging
         check_output(folder, overwrite=overwrite, marker=marker)
         (folder / marker).unlink(missing_ok=True)
-        subfolders = {entry.name for entry in folder.iterdir() if entry.is_dir()}
-        others = {name for name in subfolders if not name.startswith(_PARTIAL) and not (staging / name).exists()}
-        clear_folder(folder, keeping={staging.name, *others})
-        for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
-            entry.rename(folder / entry.name)
+        earlier = own_files(folder, BY_MARKER.get(marker, ""))
+        remove_files(folder, {name for name in earlier if not name.startswith(staging.name)})
+        for name in sorted(files_in(staging), key=lambda name: name == marker):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(staging / name, folder / name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         if not existed and not any(folder.iterdir()):

@@ -1,12 +1,16 @@
 """Where things are in a cohort folder."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sim2real_endo.cohort.register import Entry
+from sim2real_endo.cohort.register import REGISTER, Entry
 from sim2real_endo.colon.store import CENTERLINE, REPORT, read_report
 from sim2real_endo.datasets.manifests import MANIFEST
+from sim2real_endo.errors import UserError
+from sim2real_endo.jobs.folder import LOCK
+from sim2real_endo.own_files import CLUTTER, COHORT, files_in, own_files, remove_files
 from sim2real_endo.storage import read_json
 
 
@@ -41,3 +45,11 @@ class CohortFolder:
 
     def report(self, entry: Entry) -> dict[str, Any]:
         return read_report(self.colon(entry))
+
+    def clear(self) -> None:
+        """Remove every scan's results. Their ids may go to other scans next, so nothing can stay under them."""
+        own = own_files(self.path, COHORT)
+        for name in files_in(self.path):
+            if name not in own and re.match(r"\w+/(\w+/)?scan-\d+(/|$)", name) and Path(name).name not in CLUTTER:
+                raise UserError(f"{self.path / name} is not the cohort's. Move it away, or give --out a new folder.")
+        remove_files(self.path, own - {LOCK, REGISTER})

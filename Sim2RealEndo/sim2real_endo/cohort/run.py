@@ -18,7 +18,7 @@ from sim2real_endo.options.cohort import CohortOptions
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from sim2real_endo.options.segment import ColonOptions, SegmentOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import check_output, clear_folder, is_empty
+from sim2real_endo.storage import check_output, is_empty
 
 
 def run_cohort(options: CohortOptions, progress: Progress = SILENT) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _enrol(folder: CohortFolder, options: CohortOptions, scans: list[Scan]) -> t
     if starting_again:
         if inside := [scan.path for scan in scans if scan.path.resolve().is_relative_to(folder.path.resolve())]:
             raise UserError(f"Overwriting {folder.path} would delete the input {inside[0]}. Give --out a new folder.")
-        clear_folder(folder.path, keeping={LOCK, REGISTER})
+        folder.clear()
     register.write(folder.path)
     return register, entries
 

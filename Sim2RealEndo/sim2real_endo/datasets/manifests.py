@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.storage import check_output, clear_folder, is_empty, read_json, write_json
+from sim2real_endo.own_files import DATASET, PARTIAL, PREDICTIONS, own_files, remove_files
+from sim2real_endo.storage import check_output, is_empty, read_json, write_json
 
 MANIFEST = "manifest.json"
 SOURCE_FILE = "source.json"
@@ -54,9 +55,13 @@ def is_job(folder: Path) -> bool:
     return (folder / "events.jsonl").is_file()
 
 
-def _is_other_work(folder: Path) -> bool:
-    """A result or a run that was put inside another, and is no part of it."""
-    return format_of(folder) not in (None, "export") or is_job(folder)
+def clear_frames(folder: Path, manifest: dict[str, Any]) -> None:
+    """Remove the files of the dataset or the predictions that `manifest` describes, but for the manifest."""
+    own = own_files(folder, DATASET if format_of(folder) == "dataset" else PREDICTIONS) - {MANIFEST}
+    if "names" in manifest:  # Predictions are named after their frames, so only this list tells them from others.
+        frames = {"", *manifest["names"]}
+        own = {name for name in own if name.partition("/")[2].rpartition(".")[0] in frames or PARTIAL in name}
+    remove_files(folder, own)
 
 
 def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool) -> dict[str, Any]:
@@ -68,14 +73,14 @@ def start_folder(folder: Path, kind: str, plan: dict[str, Any], overwrite: bool)
         if earlier.pop(EXPORTING, False):
             earlier["complete"] = False
         if all(earlier.get(name) == value for name, value in manifest.items()):
-            for leftover in list(folder.rglob(".partial-*")):
+            for leftover in list(folder.rglob(f"{PARTIAL}*")):
                 shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
             return earlier
         # An attempt that failed before its first frame left nothing to lose.
         check_output(folder, overwrite=overwrite or is_empty(folder, {MANIFEST, SOURCE_FILE}), marker=MANIFEST)
         # In this order, a kill leaves a folder that is neither taken for whole nor resumed.
         write_json(folder / MANIFEST, {**heading(kind), "complete": False})
-        clear_folder(folder, keeping={MANIFEST, *(entry.name for entry in folder.iterdir() if _is_other_work(entry))})
+        clear_frames(folder, earlier)
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / MANIFEST, manifest)
     return manifest

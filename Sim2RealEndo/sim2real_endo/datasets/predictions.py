@@ -13,7 +13,7 @@ import numpy as np
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.images import read_image, write_image
 from sim2real_endo.datasets.lens import resize
-from sim2real_endo.datasets.manifests import MANIFEST, SOURCE_FILE, refuse_nesting, start_folder
+from sim2real_endo.datasets.manifests import MANIFEST, SOURCE_FILE, clear_frames, refuse_nesting, start_folder
 from sim2real_endo.datasets.parallel import IN_FLIGHT, THREADS
 from sim2real_endo.datasets.pictures import overlay_depth, overlay_mask, usual_range
 from sim2real_endo.datasets.predictions_reader import VIDEO_FILE, Kind, overlay_path, prediction_path
@@ -21,7 +21,7 @@ from sim2real_endo.datasets.video_writer import VideoWriter, video_size
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import clear_folder, write_json
+from sim2real_endo.storage import write_json
 
 _METRIC_STEP_MM = 0.01
 # The first frame's median becomes this value: steps of 0.05 % there, and room for 32 times as far.
@@ -59,8 +59,8 @@ class PredictionsWriter:
         self.folder, self._frames, self._kind, self._progress = folder, frames, kind, progress
         self.manifest = start_folder(folder, "predictions", plan, overwrite)
         if self.manifest.get("mixed_steps"):
-            clear_folder(folder, keeping={MANIFEST})
-            self._record(mixed_steps=False)
+            clear_frames(folder, self.manifest)
+        self._record(mixed_steps=False, names=list(frames.names))
         write_json(folder / SOURCE_FILE, {"format_version": 1, "input": str(frames.path)})
         self._done = np.array([prediction_path(folder, kind, name).is_file() for name in frames.names])
         self._resumed = bool(self._done.any())
@@ -175,7 +175,6 @@ class PredictionsWriter:
             depth_range=self._depth_range(step) if step else None,
             fps=self._frames.fps,
             skipped=[names[index] for index in self.missing()],
-            names=list(names),
         )
 
     def _depth_range(self, step: float) -> list[float]:

@@ -1,7 +1,6 @@
 """Writing a dataset, so that an interrupted one is plainly unfinished and can be carried on."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +25,7 @@ from sim2real_endo.datasets.pictures import colour_depth, contact_sheet, overlay
 from sim2real_endo.datasets.pose_files import write_rows
 from sim2real_endo.datasets.real_frames import spread_evenly
 from sim2real_endo.errors import UserError
+from sim2real_endo.own_files import LAYOUTS, own_files, remove_files
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import write_bytes, write_json
 
@@ -131,7 +131,8 @@ class DatasetWriter:
 
         for layout in layouts:
             if not (self.folder / layout / MANIFEST).is_file():
-                shutil.rmtree(self.folder / layout, ignore_errors=True)
+                begun = {name for name in own_files(self.folder, LAYOUTS) if name.startswith(f"{layout}/")}
+                remove_files(self.folder, begun)
                 export_layout(self.folder, self.folder / layout, layout, progress)
         if video:
             export_video(self.folder, self.folder / "video.webm", progress)

@@ -17,7 +17,7 @@ from sim2real_endo.options.segment import SegmentOptions
 from sim2real_endo.options.train import TrainOptions
 from sim2real_endo.options.translate import TranslateOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import check_output, clear_folder, is_marker, read_json, write_json
+from sim2real_endo.storage import check_output, is_marker, read_json, write_json
 
 RECORD = "demo.json"
 _FORMAT_VERSION = 1
@@ -51,7 +51,7 @@ def plan_steps(options: DemoOptions) -> dict[str, OutputOptions]:
     real = options.real or home / "stand-in"
 
     def into(name: str) -> dict[str, Any]:
-        return {"out": home / name, "overwrite": True}  # An interrupted demo may have begun it.
+        return {"out": home / name, "overwrite": True}  # An earlier demo may have begun it.
 
     def render(name: str, frames: int, **settings: Any) -> RenderOptions:
         count = max(_FEWEST_FRAMES, round(frames * options.effort))
@@ -98,6 +98,5 @@ def _start_record(options: DemoOptions) -> dict[str, Any]:
     record = {"format_version": _FORMAT_VERSION, "complete": False, "plan": plan, "summaries": {}}
     options.out.mkdir(parents=True, exist_ok=True)
     write_json(options.out / RECORD, record)
-    if options.overwrite:
-        clear_folder(options.out, keeping={RECORD})
+    (options.out / PAGE).unlink(missing_ok=True)
     return record

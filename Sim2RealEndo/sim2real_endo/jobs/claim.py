@@ -9,7 +9,8 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.jobs.folder import BOOKKEEPING, EVENTS, LOCK, STATUS, STOP, FolderInUse, locked, write_config
 from sim2real_endo.jobs.status import Status, read_status
 from sim2real_endo.options.base import OutputOptions
-from sim2real_endo.storage import check_output, clear_folder, is_empty, is_marker
+from sim2real_endo.own_files import JOB, own_files, remove_files
+from sim2real_endo.storage import check_output, is_empty, is_marker
 
 
 def create_job(folder: Path, options: OutputOptions) -> None:
@@ -18,7 +19,7 @@ def create_job(folder: Path, options: OutputOptions) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with _claimed(folder):
         _check_new(folder, options)
-        clear_folder(folder, keeping={LOCK})
+        remove_files(folder, own_files(folder, JOB) - {LOCK, STATUS})
         Status(command_for(options).name).write(folder)
         write_config(folder, options)
 

@@ -5,7 +5,6 @@ import pytest
 
 from sim2real_endo import page
 from sim2real_endo.cli.main import main
-from sim2real_endo.datasets.manifests import start_folder
 from sim2real_endo.errors import UserError
 from sim2real_endo.spreadsheet import write_csv
 from sim2real_endo.storage import atomic_path, read_json, require_space, staged_folder, write_json
@@ -14,7 +13,6 @@ from sim2real_endo.storage import atomic_path, read_json, require_space, staged_
 def write_result(folder, text, overwrite=False, fail=False):
     with staged_folder(folder, overwrite=overwrite, marker="report") as staging:
         (staging / "report").write_text(text)
-        (staging / text).touch()
         if fail:
             raise RuntimeError
 
@@ -29,9 +27,9 @@ def test_a_result_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_path):
         write_result(tmp_path, "second")
     with pytest.raises(RuntimeError):
         write_result(tmp_path, "second", overwrite=True, fail=True)
-    assert names(tmp_path) == ["first", "report"]
+    assert names(tmp_path) == ["report"] and (tmp_path / "report").read_text() == "first"
     write_result(tmp_path, "second", overwrite=True)
-    assert names(tmp_path) == ["report", "second"]
+    assert names(tmp_path) == ["report"] and (tmp_path / "report").read_text() == "second"
 
 
 def test_a_users_own_folder_is_never_replaced(tmp_path):
@@ -96,14 +94,3 @@ def test_another_programs_file_of_the_same_name_does_not_make_a_folder_ours(
     assert main([*command, "--out", "mine", "--overwrite"]) == 1
     assert "did not write" in capsys.readouterr().err
     assert names(tmp_path / "mine") == sorted([marker, "thesis.docx"])
-
-
-def test_work_kept_inside_a_result_outlives_its_replacement(tmp_path):
-    write_result(tmp_path, "first")
-    dataset = tmp_path / "frames"
-    for folder, kind in ((dataset, "dataset"), (dataset / "predicted", "predictions"), (dataset / "c3vd", "export")):
-        start_folder(folder, kind, {"seed": 0}, overwrite=False)
-    (dataset / "rgb").mkdir()
-    write_result(tmp_path, "second", overwrite=True)
-    start_folder(dataset, "dataset", {"seed": 1}, overwrite=True)
-    assert names(tmp_path) == ["frames", "report", "second"] and names(dataset) == ["manifest.json", "predicted"]

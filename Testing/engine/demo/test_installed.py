@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import pytest
 
-from sim2real_endo import DemoOptions, UserError, run
+from sim2real_endo import DemoOptions, UserError, own_files, run
 from sim2real_endo.demo.run import plan_steps
 
 PROJECT = Path(__file__).parents[3]
@@ -44,6 +44,9 @@ def test_the_installed_command_runs_the_demo_with_no_download(installed, tmp_pat
     assert depth.dtype == "uint16" and depth.shape == (192, 192) and depth[96, 96] > 0
     with pytest.raises(UserError, match="--overwrite"):
         run(DemoOptions(out=out, effort=0.01))
+    kinds = {"colon": own_files.COLON, "translated": own_files.DATASET, "depth-predictions": own_files.PREDICTIONS}
+    for name, pattern in (kinds | dict.fromkeys(("translation-run", "instruments-run"), own_files.JOB)).items():
+        assert set(own_files.files_in(out / name)) == own_files.own_files(out / name, pattern), "it would be left stale"
 
 
 def test_a_users_scan_and_frames_replace_the_phantom_and_the_stand_in(tmp_path):
