@@ -45,16 +45,16 @@ class PlainDevice(Device):
 
 
 class PlainFrames(Dataset):
-    def __init__(self, folder, task):
+    def __init__(self, folder, task, size):
         self.sim, self.real = sorted((folder / "sim/rgb").iterdir()), sorted((folder / "real/images").iterdir())
-        self.task = task
+        self.task, self.size = task, (size, size)
 
     def __len__(self):
         return len(self.sim)
 
     def __getitem__(self, index):
         def pixels(path):
-            return {"pixels": cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGBA)}
+            return {"pixels": cv2.cvtColor(cv2.resize(cv2.imread(str(path)), self.size), cv2.COLOR_BGR2RGBA)}
 
         path = self.sim[index]
         item = {"sim": pixels(path)}
@@ -85,7 +85,7 @@ def plain_loop(task, folder):
     use_stock_layers(task)
     weights = [weight for weight in task.parameters() if weight.requires_grad]
     adam = torch.optim.Adam(weights, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay)
-    frames = PlainFrames(folder, recipe.network.task)
+    frames = PlainFrames(folder, recipe.network.task, recipe.network.size)
     order = RandomSampler(frames, num_samples=recipe.steps * recipe.batch_size)
     on_cuda = torch.backends.cudnn.benchmark = task.device.kind == "cuda"
     workers = min(8, os.cpu_count()) * on_cuda
