@@ -24,6 +24,8 @@ set(MODULE_PYTHON_SCRIPTS
   Sim2RealEndoCommon/workers.py
   Sim2RealEndoLib/__init__.py
   Sim2RealEndoLib/board.py
+  Sim2RealEndoLib/calibrationLogic.py
+  Sim2RealEndoLib/calibrationPanel.py
   Sim2RealEndoLib/chart.py
   Sim2RealEndoLib/corrections.py
   Sim2RealEndoLib/crop.py
@@ -241,6 +243,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/learning/monitor.py
   sim2real_endo/learning/networks/__init__.py
   sim2real_endo/learning/networks/build.py
+  sim2real_endo/learning/networks/dinov2.py
   sim2real_endo/learning/networks/encoder_head.py
   sim2real_endo/learning/networks/layers.py
   sim2real_endo/learning/networks/pose.py

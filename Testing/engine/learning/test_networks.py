@@ -88,5 +88,7 @@ def test_dinov2_gives_the_features_that_timm_gives_with_its_own_loader():
     standard = torchvision.transforms.functional.normalize(
         images, theirs.default_cfg["mean"], theirs.default_cfg["std"]
     )
-    expected = theirs.forward_features(standard)[:, 1:].transpose(1, 2).unflatten(2, (4, 4))
-    torch.testing.assert_close(network.encode(images)[:, 384:], expected, atol=1e-4, rtol=1e-4)
+    expected = torch.cat(theirs.forward_intermediates(standard, [7, 11], norm=True, intermediates_only=True), dim=1)
+    torch.testing.assert_close(network.encode(images), expected, atol=1e-4, rtol=1e-4)
+    with torch.autocast("cpu"):
+        assert (network.encode(images) - expected).norm() < 0.05 * expected.norm()

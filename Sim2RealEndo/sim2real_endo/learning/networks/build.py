@@ -8,6 +8,7 @@ import safetensors
 from torch import Tensor, nn
 
 from sim2real_endo.errors import UserError
+from sim2real_endo.learning.networks.dinov2 import resized_positions
 from sim2real_endo.learning.networks.encoder_head import EncoderHead
 from sim2real_endo.learning.networks.residual_unet import ResidualUNet
 from sim2real_endo.learning.networks.ternausnet import TernausNet
@@ -71,8 +72,5 @@ def load_state(module: nn.Module, state: dict[str, Tensor]) -> None:
     """`load_state_dict`, fitting a transformer's grid of positions to the size that it was built for."""
     for name, wanted in module.state_dict().items():
         if name.endswith(_POSITIONS) and name in state and state[name].shape != wanted.shape:
-            from timm.layers import resample_abs_pos_embed
-
-            side = round((wanted.shape[1] - 1) ** 0.5)
-            state = {**state, name: resample_abs_pos_embed(state[name], [side, side])}
+            state = {**state, name: resized_positions(state[name], wanted.shape[1])}
     module.load_state_dict(state)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sim2real_endo.learning.networks import dinov2
 from sim2real_endo.learning.networks.layers import Standardise, convolution_block, resize
 from sim2real_endo.learning.weights import WEIGHTS
 
@@ -23,21 +24,37 @@ class _SmallEncoder(nn.Sequential):
         super().__init__(*halvings, convolution_block(self.width, self.width))
 
 
-class _PublishedEncoder(nn.Module):
-    def __init__(self, name: str, size: int) -> None:
+class _TransformerEncoder(nn.Module):
+    _taps = (7, 11)
+    width = len(_taps) * dinov2.WIDTH
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.published = dinov2.Dinov2(size)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat(self.published(images, self._taps), dim=1)
+
+
+class _ConvolutionalEncoder(nn.Module):
+    _taps = (-2, -1)
+
+    def __init__(self, name: str) -> None:
         import timm  # Here, since it takes seconds and the other networks do without it.
 
         super().__init__()
-        transformer = name == "dinov2-small"
-        shape: dict[str, Any] = {"img_size": size} if transformer else {}
-        published: Any = timm.create_model(WEIGHTS[name].timm_name, num_classes=0, **shape)
-        self.published = published
-        self.taps: dict[str, Any] = {"indices": [-5, -1], "norm": True} if transformer else {"indices": [-2, -1]}
-        self.width = sum(published.feature_info[index]["num_chs"] for index in self.taps["indices"])
+        self.published: Any = timm.create_model(WEIGHTS[name].timm_name, num_classes=0)
+        self.width = sum(self.published.feature_info[index]["num_chs"] for index in self._taps)
 
     def forward(self, images: Tensor) -> Tensor:
-        earlier, last = self.published.forward_intermediates(images, intermediates_only=True, **self.taps)
+        earlier, last = self.published.forward_intermediates(images, list(self._taps), intermediates_only=True)
         return torch.cat([earlier, resize(last, earlier.shape[2:])], dim=1)
+
+
+def _encoder(name: str, size: int) -> _SmallEncoder | _TransformerEncoder | _ConvolutionalEncoder:
+    if name == "small":
+        return _SmallEncoder()
+    return _TransformerEncoder(size) if name == "dinov2-small" else _ConvolutionalEncoder(name)
 
 
 class _Head(nn.Module):
@@ -77,7 +94,7 @@ class EncoderHead(nn.Module):
         super().__init__()
         self.gives_depth = gives_depth
         self.standardise = Standardise()
-        self.encoder = _SmallEncoder() if encoder == "small" else _PublishedEncoder(encoder, size)
+        self.encoder = _encoder(encoder, size)
         self.head = _Head(self.encoder.width, width)
 
     def encode(self, images: Tensor) -> Tensor:
