@@ -5,6 +5,7 @@ set(MODULE_PYTHON_SCRIPTS
   VirtualEndoscopy.py
   VirtualEndoscopyLib/__init__.py
   VirtualEndoscopyLib/coverage.py
+  VirtualEndoscopyLib/fitting.py
   VirtualEndoscopyLib/layout.py
   VirtualEndoscopyLib/live.py
   VirtualEndoscopyLib/logic.py

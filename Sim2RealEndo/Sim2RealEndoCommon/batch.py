@@ -22,7 +22,7 @@ from Sim2RealEndoCommon.workers import (
 )
 
 # The others may need PyTorch, and so run under the interpreter that is set for learning.
-_WITHOUT_LEARNING = ("phantom", "segment", "render", "frames", "cohort", "coverage", "reconstruct")
+_WITHOUT_LEARNING = ("phantom", "segment", "render", "fit", "frames", "cohort", "coverage", "reconstruct")
 
 
 def runCommandLine(arguments: list[str]) -> int:

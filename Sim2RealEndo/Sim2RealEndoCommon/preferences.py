@@ -1,5 +1,7 @@
 """What belongs to this computer and not to a scene, kept in Slicer's application settings."""
 
+import itertools
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,3 +29,10 @@ PRETRAINED_FOLDER = Preference("WeightsFolder")
 def resultsFolder() -> Path:
     """Where datasets, runs and predictions go unless a call names a folder."""
     return Path(RESULTS_FOLDER.get() or Path(slicer.app.defaultScenePath, "Sim2RealEndo")).expanduser().absolute()
+
+
+def newFolder(parent: str, stem: str) -> Path:
+    """A name below the results folder that nothing has yet."""
+    first = resultsFolder() / parent / f"{stem}-{time.strftime('%Y-%m-%d-%H%M')}"
+    others = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
+    return next(folder for folder in itertools.chain([first], others) if not folder.exists())

@@ -54,6 +54,11 @@ class StatusArea:
     def error(self) -> str:
         return self.label.text if self.label.styleSheet else ""
 
+    @property
+    def failure(self) -> Exception | None:
+        """What ended the task, while its message is on show."""
+        return self.task.error if self.task and self.label.text else None
+
     def say(self, text: str, isError: bool = False) -> None:
         style = _ERROR_STYLE if isError else ""
         if self.label.styleSheet != style:

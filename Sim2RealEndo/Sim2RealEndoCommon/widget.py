@@ -134,7 +134,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _withLabels(self, text: str) -> str:
         for form in self._forms:
             text = form.withLabels(text)
-        return text.replace("`segment`", _('"Find the colon"'))
+        return text.replace("`segment`", _('"Find the colon"')).replace("`fit`", _('"Fit the look"'))
 
     def guarded(self, action: Callable[[], Any], status: StatusArea | None = None) -> Callable[[], None]:
         """A slot that shows the action's failure in the panel; Qt would only print it."""

@@ -10,6 +10,7 @@ from sim2real_endo.options.frames import FrameOptions
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.tasks import Steps, inThread
 from Sim2RealEndoCommon.workers import scratchFolder
+from Sim2RealEndoLib.calibrationLogic import CalibrationLogic
 from Sim2RealEndoLib.inputs import RealFrames, existing, isNode
 from Sim2RealEndoLib.reconstructionLogic import ReconstructionLogic
 from Sim2RealEndoLib.sequences import copySequence
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from Sim2RealEndoLib.crop import CropCheck
 
 
-class Sim2RealEndoLogic(SetupLogic, TrainingLogic, ReconstructionLogic):
+class Sim2RealEndoLogic(SetupLogic, TrainingLogic, ReconstructionLogic, CalibrationLogic):
     """Set-up, training and review.
 
     >>> from Sim2RealEndo import Sim2RealEndoLogic

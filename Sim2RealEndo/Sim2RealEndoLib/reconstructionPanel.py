@@ -10,11 +10,11 @@ from slicer.i18n import tr as _
 from Sim2RealEndoCommon import views
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.forms import toolTip
+from Sim2RealEndoCommon.preferences import newFolder
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.tasks import Task
 from Sim2RealEndoLib import layouts
 from Sim2RealEndoLib.panel import Panel
-from Sim2RealEndoLib.preferences import newFolder
 from Sim2RealEndoLib.viewer import Viewer
 
 if TYPE_CHECKING:

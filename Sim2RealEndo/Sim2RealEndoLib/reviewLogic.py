@@ -110,13 +110,18 @@ class ReviewLogic(ModuleLogic):
             raise UserError(_("This review holds no {kind}. Run a model that predicts it.").format(kind=kind))
         return self.viewer
 
-    def _predict(self, overrides: dict[str, Any], allowDownloads: bool) -> Steps["Review"]:
+    def _modelAndFrames(self, overrides: dict[str, Any]) -> Steps[dict[str, Any]]:
+        """The settings of `predict`, with a model, and with a sequence saved as files."""
         requireLearningPackages()
         values, frames = self.predictSettings.values() | overrides, self.predictionFrames
         if len(frames.chosen(overrides)) != 1:
             raise UserError(_("Choose one video, folder of frames or sequence first."))
         values |= {"model": values["model"] or STARTER_MODELS[0], "crop": frames.crop(overrides)}
         (values["input"],) = yield from frames.paths(overrides)
+        return values
+
+    def _predict(self, overrides: dict[str, Any], allowDownloads: bool) -> Steps["Review"]:
+        values = yield from self._modelAndFrames(overrides)
         options = PredictOptions.from_dict(values if values["out"] else values | _ownFolder(values))
         yield from runJob(options, networkInterpreter(), allowDownloads)
         return (yield from self._open(options.out, None))

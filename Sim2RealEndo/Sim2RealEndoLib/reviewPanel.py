@@ -10,6 +10,7 @@ from sim2real_endo.errors import ConsentNeeded
 from sim2real_endo.options.model import STARTER_MODELS
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.widget import standardIcon
+from Sim2RealEndoLib.calibrationPanel import CalibrationPanel
 from Sim2RealEndoLib.cropPanel import CropPanel
 from Sim2RealEndoLib.panel import Panel, askingConsent, hasSequences
 from Sim2RealEndoLib.reviewLogic import REVIEW_SEQUENCE
@@ -42,6 +43,8 @@ class ReviewPanel(Panel):
         )
         self.viewer = ViewerPanel(host)
         self.stack(self.runButton, self.status.widget, self.consentButton, self.locateButton, self.viewer.widget)
+        self.calibration = CalibrationPanel(host)
+        self.layout.addRow(self.calibration.widget)
         self.advanced = self.addAdvanced(self.options, ["out"], ["model", "overwrite"])
         self.openButton = self.button(
             _("Open earlier predictions..."),
@@ -72,7 +75,7 @@ class ReviewPanel(Panel):
         self.sequenceLabel.visible = self.sequenceSelector.visible = hasSequences()
         self.options.fields["input"].widget.enabled = self.logic.node(REVIEW_SEQUENCE) is None
         self._restore()
-        error = self.status.task.error if self.status.task and self.status.label.text else None
+        error = self.status.failure
         self.consentButton.visible = isinstance(error, ConsentNeeded)
         if isinstance(error, ConsentNeeded):
             self.status.say(askingConsent(str(error)))
@@ -81,6 +84,7 @@ class ReviewPanel(Panel):
         self.runButton.enabled = self.openButton.enabled = not self.status.busy and not self.viewer.masks.isCorrecting
         self.crop.widget.enabled = not self.viewer.masks.isCorrecting
         self.crop.refresh()
+        self.calibration.refresh()
         self.viewer.widget.enabled = self.crop.check is None
         self.viewer.refresh()
 
@@ -89,6 +93,7 @@ class ReviewPanel(Panel):
         names = (_("Depth (starter model)"), _("Instruments (starter model)"))
         models = dict(zip(STARTER_MODELS, names, strict=True))
         models |= {str(run.folder): run.folder.name for run in self.logic.runs() if run.hasModel}
+        models |= {str(folder): folder.name for folder in self.logic.calibratedModels()}
         models.setdefault(chosen, "/".join(Path(chosen).parts[-2:]))
         if list(models) != list(self.models):
             self.models = models

@@ -11,12 +11,12 @@ from sim2real_endo.jobs.job import Job
 from sim2real_endo.options.train import TrainOptions
 from sim2real_endo.options.translate import TranslateOptions
 from Sim2RealEndoCommon.logic import ModuleLogic
+from Sim2RealEndoCommon.preferences import newFolder
 from Sim2RealEndoCommon.settings import Settings
 from Sim2RealEndoCommon.tasks import Steps
 from Sim2RealEndoCommon.workers import networkInterpreter, runJob, startJob, watchJob
 from Sim2RealEndoLib import corrections
 from Sim2RealEndoLib.inputs import RealFrames, existing
-from Sim2RealEndoLib.preferences import newFolder
 from Sim2RealEndoLib.runs import Run, RunList
 from Sim2RealEndoLib.setupLogic import requireLearningPackages
 from Sim2RealEndoLib.state import PanelOptions

@@ -11,11 +11,12 @@ from slicer.i18n import tr as _
 
 from sim2real_endo.errors import Stopped, UserError
 from sim2real_endo.options.coverage import SightOptions
+from sim2real_endo.options.fit import FitOptions
 from sim2real_endo.options.render import RenderOptions
 from Sim2RealEndoCommon.coordinates import flippedPoints
 from Sim2RealEndoCommon.installer import requirePackages
 from Sim2RealEndoCommon.logic import ModuleLogic
-from Sim2RealEndoCommon.preferences import resultsFolder
+from Sim2RealEndoCommon.preferences import newFolder, resultsFolder
 from Sim2RealEndoCommon.tasks import Stage, Steps, inThread
 from Sim2RealEndoCommon.workers import runJob
 from VirtualEndoscopyLib.coverage import Coverage, measure
@@ -54,6 +55,7 @@ class VirtualEndoscopyLogic(ModuleLogic):
         super().__init__()
         self.settings = self.storedSettings("Render", RenderOptions)
         self.sightSettings = self.storedSettings("Coverage", SightOptions)
+        self.fitSettings = self.storedSettings("Fit", FitOptions)
         self.onFrame: Callable[[], None] = lambda: None
         """Called after each live frame."""
         self._live: LiveEndoscope | None = None
@@ -185,6 +187,13 @@ class VirtualEndoscopyLogic(ModuleLogic):
         """
         return self.perform(self._export(options), wait, needsScene=False)
 
+    def fitLook(self, wait: bool = True, **options: Any) -> Any:
+        """Run `fit` in the present scene, make its look the `look` setting, and return its result.
+
+        Its options, such as the video in `input`, override `fitSettings`.
+        """
+        return self.perform(self._fitLook(options), wait)
+
     def measureCoverage(self, wait: bool = True, **sight: Any) -> Any:
         """Paint the wall that the present path and lens see, and return the `Coverage`. Overrides `sightSettings`."""
         requirePackages()
@@ -271,6 +280,18 @@ class VirtualEndoscopyLogic(ModuleLogic):
         live = yield from self._start()
         yield from live.goTo(0)
         yield from self._play(1)
+
+    def _fitLook(self, overrides: dict[str, Any]) -> Steps[dict[str, Any]]:
+        requirePackages()
+        out = overrides.get("out") or newFolder("Looks", "look")
+        request = self.request(look=out)  # Refuses now any setting that a look would contradict.
+        with request.folder() as folder:
+            scene = {"scene": "colon", "colon": folder} if request.colon else {"scene": "laparoscopy"}
+            options = self.fitSettings.options(**scene | overrides | {"out": out})
+            yield from request.write(folder, _("Passing on the colon"))
+            result = yield from runJob(options)
+        self.settings.update(look=result["look"])
+        return result
 
     def _export(self, options: dict[str, Any]) -> Steps[dict[str, Any]]:
         requirePackages()

@@ -14,6 +14,7 @@ from Sim2RealEndoCommon.installer import missingPackages
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.tasks import Task
 from Sim2RealEndoCommon.widget import ModuleWidget, standardIcon
+from VirtualEndoscopyLib.fitting import LookFitting
 from VirtualEndoscopyLib.layout import (
     COLOUR_VIEW,
     COVERAGE_LAYOUT_ID,
@@ -55,6 +56,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self.steering = Steering(self.player.steer, self.guarded(self.player.togglePlay))
         self._buildExport()
         self.missed = MissedWall(self)
+        self.fitting = LookFitting(self)
         self._buildAdvanced()
         self.nextButton = self.button(
             _("Next: train on these frames"),
@@ -137,6 +139,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
         self.watch(Colon(self.logic.node(COLON)).editEvents if self.logic.node(COLON) else [])
         self.player.refresh()
         self.missed.refresh(ready and needsColon)
+        self.fitting.refresh(ready)
         if self.logic.live and self.parent.isEntered:
             self._settleTimer.start(_SETTLE_MS)
 
