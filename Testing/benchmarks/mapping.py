@@ -1,4 +1,4 @@
-"""Accuracy and speed of coverage, fusion and tracking.
+"""Accuracy of coverage, fusion and tracking.
 
 python Testing/benchmarks/mapping.py [coverage] [fusion] [drift] [--colon COLON ...] [--model MODEL] [--clips N]
 
@@ -10,12 +10,9 @@ import argparse
 import importlib.util
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -24,7 +21,6 @@ from engine.mapping.clips import distances_mm, drift_mm
 from engine.mapping.tubes import RADIUS, flight, tube
 from sim2real_endo.colon.mesh_files import read_mesh
 from sim2real_endo.colon.store import load_geometry
-from sim2real_endo.datasets.parallel import THREADS
 from sim2real_endo.datasets.sources import open_frames
 from sim2real_endo.endoscope.border import picture_area
 from sim2real_endo.endoscope.calibration import lens_for
@@ -32,7 +28,7 @@ from sim2real_endo.endoscope.paths import plan_flight
 from sim2real_endo.endoscope.raycast import RayCaster
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping.clip import Clip
-from sim2real_endo.mapping.reconstruction import find_tracks, fuse
+from sim2real_endo.mapping.reconstruction import find_tracks
 from sim2real_endo.mapping.results import read_reconstruction
 from sim2real_endo.mapping.visibility import Sight, seen_triangles
 from sim2real_endo.mapping.wall import build_wall
@@ -43,31 +39,18 @@ WITHDRAWAL_MM, WITHDRAWAL_FRAMES = 100, 100
 FIRST_SEED = 1000
 
 if importlib.util.find_spec("open3d"):
-    import mapping_open3d
+    from baselines import open3d_reconstruct as open3d
 else:
-    mapping_open3d = None
+    open3d = None
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
+def frames_of(clip, indices):
+    """Open3D gets the same rectified frames. Also their camera matrix, and the first one's distance to the wall."""
+    views = list(clip.map(lambda view: view, indices))
+    return [(view.rgb, view.depth) for view in views], views[0].camera.matrix, views[0].median_distance
 
 
-def seen_by_rendering(caster, wall, poses, sight):
-    """The usual way: draw each frame's triangle numbers, and mark those."""
-    seen, rays = np.zeros(len(wall.triangles), bool), sight.lens.pixel_rays
-    reach = sight.max_distance_mm / np.linalg.norm(rays, axis=-1) * sight.picture_mask
-
-    def mark(pose):
-        hits = caster.look(pose, rays)
-        seen[hits.triangle[hits.distance < reach]] = True
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(mark, poses))
-    return seen
-
-
-def coverage(colons, _arguments, _scratch):
+def coverage(_colons, _arguments, _scratch):
     lens, folded = lens_for(SimulationOptions()), tube(120, folds=(40, 80), step=0.25)
     wall, caster = build_wall(folded.vertices_mm, folded.triangles), RayCaster(folded.vertices_mm, folded.triangles)
     seen = seen_triangles(wall, caster, flight(-30, 120, 1500), Sight(lens, 100, 90, picture_area(lens, "round")))
@@ -76,25 +59,12 @@ def coverage(colons, _arguments, _scratch):
     print(
         f"Tube with two folds: {np.average(100 * seen, weights=wall.areas_mm2):.2f} % seen; closed form {exact:.2f} %"
     )
-    for name, folder in colons.items():
-        colon, options = load_geometry(folder), SimulationOptions(seed=FIRST_SEED)
-        wall = build_wall(colon.vertices_mm, colon.triangles)
-        caster = RayCaster(wall.vertices_mm, wall.triangles)
-        poses = plan_flight(colon, caster, options).poses
-        sight = Sight(lens, 100, 90, picture_area(lens, options.border_shape))
-        ours, ours_s = timed(seen_triangles, wall, caster, poses, sight)
-        drawn, drawn_s = timed(seen_by_rendering, caster, wall, poses, sight)
-        shares = [np.average(100 * seen, weights=wall.areas_mm2) for seen in (ours, drawn)]
-        print(
-            f"{name}, {len(wall.triangles):,} triangles, {len(poses):,} poses: {shares[0]:.1f} % in {ours_s:.1f} s; "
-            f"by rendering {shares[1]:.1f} % in {drawn_s:.1f} s ({drawn_s / ours_s:.1f}x)"
-        )
 
 
-def report_surface(label, points, colon, seconds):
+def report_surface(label, points, colon):
     errors = distances_mm(points, colon, 20_000)
     mean, most, within = errors.mean(), np.percentile(errors, 95), np.mean(errors < 0.3)
-    print(f"{label}: mean {mean:.3f} mm, 95th percentile {most:.3f} mm, {within:.1%} within 0.3 mm, {seconds:.1f} s")
+    print(f"{label}: mean {mean:.3f} mm, 95th percentile {most:.3f} mm, {within:.1%} within 0.3 mm")
 
 
 def fusion(colons, arguments, scratch):
@@ -102,19 +72,16 @@ def fusion(colons, arguments, scratch):
         dataset, out, colon = scratch / f"{name}-flight", scratch / f"{name}-fused", load_geometry(folder)
         engine.run(engine.RenderOptions(colon=folder, out=dataset, seed=FIRST_SEED, frames=arguments.frames))
         options = engine.ReconstructOptions(input=dataset, out=out)
-        _, seconds = timed(engine.run, options)
+        engine.run(options)
         (piece,) = read_reconstruction(out)["pieces"]
-        label = f"{name}, {arguments.frames:,} frames, {piece['voxel']:.2f} mm voxels, the whole command"
-        report_surface(label, read_mesh(out / piece["surface"]).vertices_mm, colon, seconds)
-        if mapping_open3d:
+        label = f"{name}, {arguments.frames:,} frames, {piece['voxel']:.2f} mm voxels"
+        report_surface(label, read_mesh(out / piece["surface"]).vertices_mm, colon)
+        if open3d:
             clip = Clip(options, SILENT)
             (track,) = find_tracks(clip, SILENT)
-            piece, seconds = timed(fuse, clip, track, SILENT)
-            report_surface(
-                f"  reading and fusing {len(track.keyframes):,} frames", piece.surface.vertices, colon, seconds
-            )
-            points, seconds = timed(mapping_open3d.fuse, clip, track, piece.voxel)
-            report_surface("  the same with Open3D", points, colon, seconds)
+            frames, matrix, _ = frames_of(clip, chosen := list(track.keyframes))
+            mesh = open3d.fuse(frames, clip.poses[chosen], matrix, piece["voxel"], 4 * track.median_distance)
+            report_surface("  the same with Open3D", mesh.vertex.positions.numpy(), colon)
 
 
 def withdrawals(colons, count, scratch):
@@ -155,17 +122,17 @@ def drift(colons, arguments, scratch):
         row = {}
         for kind, source in (("true depth", clip), ("predicted depth", depth)):
             options = engine.ReconstructOptions(input=source, estimate_poses=True, out=Path(f"{source}-surface"))
-            row[kind] = timed(followed, options, truth)
-            if mapping_open3d:
-                poses, seconds = timed(mapping_open3d.track, Clip(options, SILENT))
-                row[f"Open3D, {kind}"] = 100 * drift_mm(poses, truth)[-1] / WITHDRAWAL_MM, seconds
+            row[kind] = followed(options, truth)
+            if open3d:
+                poses = open3d.track(*frames_of(Clip(options, SILENT), range(len(truth))))
+                row[f"Open3D, {kind}"] = 100 * drift_mm(poses, truth)[-1] / WITHDRAWAL_MM
         rows.append(row)
-        print(f"{label}: " + "; ".join(f"{kind} {percent:.1f} %" for kind, (percent, _) in row.items()), flush=True)
+        print(f"{label}: " + "; ".join(f"{kind} {percent:.1f} %" for kind, percent in row.items()), flush=True)
     for kind in rows[0]:
-        percents, seconds = np.array([row[kind] for row in rows]).T
+        percents = np.array([row[kind] for row in rows])
         print(
-            f"{kind}: median drift {np.median(percents):.1f} %, under 5 % in {np.sum(percents < 5)} of {len(rows)}, "
-            f"broken in {np.isinf(percents).sum()}; {WITHDRAWAL_FRAMES / seconds.mean():.0f} frames/s"
+            f"{kind}: median drift {np.median(percents):.1f} %, worst {percents.max():.1f} %, "
+            f"under 5 % in {np.sum(percents < 5)} of {len(rows)}, broken in {np.isinf(percents).sum()}"
         )
 
 
@@ -178,7 +145,7 @@ def main():
     parser.add_argument("--clips", type=int, default=6, help="withdrawals in each colon")
     parser.add_argument("--frames", type=int, default=1500, help="of the flight that is fused")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1, "blas"):
+    with tempfile.TemporaryDirectory() as folder:
         scratch, colons = Path(folder), {colon.name: colon for colon in arguments.colon}
         if not colons:
             scan = engine.run(engine.PhantomOptions(out=scratch / "scan", seed=FIRST_SEED))["ct"]
