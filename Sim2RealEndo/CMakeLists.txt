@@ -12,6 +12,8 @@ set(MODULE_PYTHON_SCRIPTS
   Sim2RealEndoCommon/images.py
   Sim2RealEndoCommon/installer.py
   Sim2RealEndoCommon/logic.py
+  Sim2RealEndoCommon/meshes.py
+  Sim2RealEndoCommon/nodes.py
   Sim2RealEndoCommon/pictures.py
   Sim2RealEndoCommon/preferences.py
   Sim2RealEndoCommon/selftest.py
@@ -157,11 +159,13 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/endoscope/border.py
   sim2real_endo/endoscope/calibration.py
   sim2real_endo/endoscope/calibration_files.py
+  sim2real_endo/endoscope/canvas.py
   sim2real_endo/endoscope/chance.py
   sim2real_endo/endoscope/export.py
   sim2real_endo/endoscope/finishes.py
   sim2real_endo/endoscope/handling.py
   sim2real_endo/endoscope/instruments.py
+  sim2real_endo/endoscope/lattice.py
   sim2real_endo/endoscope/lens.py
   sim2real_endo/endoscope/lighting.py
   sim2real_endo/endoscope/look.py
@@ -297,6 +301,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/mapping/views.py
   sim2real_endo/mapping/visibility.py
   sim2real_endo/mapping/wall.py
+  sim2real_endo/markups.py
   sim2real_endo/options/__init__.py
   sim2real_endo/options/base.py
   sim2real_endo/options/calibrate.py

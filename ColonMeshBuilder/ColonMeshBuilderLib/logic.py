@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 
 from ColonMeshBuilderLib.preview import ThresholdPreview
 from ColonMeshBuilderLib.results import Found, addColon
+from sim2real_endo.colon import store
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.phantom import PhantomOptions
 from sim2real_endo.options.segment import ColonOptions, SegmentOptions
@@ -194,7 +195,7 @@ class ColonMeshBuilderLogic(ModuleLogic):
 
             colon.write(folder)
             if shell:
-                writeSegment(*shell, folder / "shell.seg.nrrd")
+                writeSegment(*shell, folder / store.SHELL)
             export_mesh(folder, path, part)
 
         with scratchFolder() as folder:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import qt
-import vtk
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 
-from Sim2RealEndoCommon.pictures import addTransientDisplay, addTransientNode, removeNodes
+from Sim2RealEndoCommon.meshes import ballAt
+from Sim2RealEndoCommon.nodes import addTransientDisplay, addTransientNode, removeNodes
 from Sim2RealEndoCommon.tables import fillTable, readOnlyTable
 
 
@@ -24,9 +24,8 @@ class PocketMarker:
 
     def show(self, pointRas: Sequence[float]) -> None:
         self.hide()
-        sphere = vtk.vtkSphereSource(center=pointRas, radius=8, phi_resolution=24, theta_resolution=24)
         self._ball = addTransientNode("vtkMRMLModelNode", _("Chosen pocket"))
-        self._ball.SetAndObservePolyData(sphere())
+        self._ball.SetAndObservePolyData(ballAt(pointRas, 8))
         display = addTransientDisplay(self._ball, "vtkMRMLModelDisplayNode")
         display.SetColor(1.0, 0.9, 0.0)
         display.SetVisibility2D(True)

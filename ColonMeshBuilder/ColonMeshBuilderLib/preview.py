@@ -6,7 +6,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from Sim2RealEndoCommon.pictures import addTransientDisplay, addTransientNode, removeNodes
+from Sim2RealEndoCommon.nodes import addTransientDisplay, addTransientNode, removeNodes
 
 _BELOW_ANY_SCAN_HU = -32768
 

@@ -11,12 +11,14 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from sim2real_endo.storage import read_json
+from sim2real_endo.colon import store
+from sim2real_endo.markups import read_curves
 from Sim2RealEndoCommon import colons
-from Sim2RealEndoCommon.colons import LUMEN, SHELL, Colon, readMesh
+from Sim2RealEndoCommon.colons import LUMEN, SHELL, Colon
 from Sim2RealEndoCommon.coordinates import movedPoints
 from Sim2RealEndoCommon.images import Voxels, readVoxels, segmentLayer, setSegment
-from Sim2RealEndoCommon.pictures import removeNodes
+from Sim2RealEndoCommon.meshes import readMesh
+from Sim2RealEndoCommon.nodes import addShownNode, removeNodes
 
 _AS_BUILT = "Sim2RealEndo.AsBuilt"
 _LUMEN_COLOUR, _SHELL_COLOUR = (0.25, 0.65, 0.95), (0.9, 0.45, 0.42)
@@ -36,17 +38,10 @@ class Found:
 
     @classmethod
     def read(cls, folder: Path, fileToNode: np.ndarray) -> "Found":
-        lumen, shell = (readVoxels(folder / f"{name}.seg.nrrd").moved(fileToNode) for name in ("lumen", "shell"))
-        curves = read_json(folder / "centerline.mrk.json")["markups"]
-        centerlines = [movedPoints([point["position"] for point in c["controlPoints"]], fileToNode) for c in curves]
-        return cls(
-            lumen,
-            shell,
-            readMesh(folder / "surface.vtp", fileToNode),
-            centerlines,
-            read_json(folder / "report.json"),
-            fileToNode,
-        )
+        lumen, shell = (readVoxels(folder / name).moved(fileToNode) for name in (store.LUMEN, store.SHELL))
+        centerlines = [movedPoints(curve, fileToNode) for curve in read_curves(folder / store.CENTERLINE)]
+        mesh = readMesh(folder / store.SURFACE, fileToNode)
+        return cls(lumen, shell, mesh, centerlines, store.read_report(folder), fileToNode)
 
 
 def addColon(found: Found, volume: Any, corrected: Any = None) -> Colon:
@@ -81,10 +76,8 @@ def addColon(found: Found, volume: Any, corrected: Any = None) -> Colon:
 def _addNode(className: str, name: str, volume: Any) -> Any:
     name = name.format(scan=volume.GetName())
     taken = slicer.mrmlScene.GetFirstNodeByName(name)
-    node = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name) if taken else name)
-    node.CreateDefaultDisplayNodes()
-    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    return node
+    name = slicer.mrmlScene.GenerateUniqueName(name) if taken else name
+    return addShownNode(className, name, volume.GetTransformNodeID())
 
 
 def _addCenterline(points: np.ndarray, volume: Any) -> Any:

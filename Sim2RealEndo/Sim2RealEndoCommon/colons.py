@@ -10,9 +10,11 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
+from sim2real_endo.colon import store
 from sim2real_endo.errors import UserError
 from sim2real_endo.storage import write_json
 from Sim2RealEndoCommon.coordinates import flipped, flippedPoints, nodeToWorld
+from Sim2RealEndoCommon.meshes import movedMesh, transformedMesh
 
 # These names are stored in users' scenes.
 REPORT = "Sim2RealEndo.Report"
@@ -21,34 +23,6 @@ SEGMENTATION = "Sim2RealEndo.Segmentation"
 CENTERLINE = "Sim2RealEndo.Centerline"
 DERIVED = "Sim2RealEndo.Derived"
 LUMEN, SHELL = "Lumen", "Shell"
-
-
-def _filtered(mesh: Any, algorithm: Any) -> Any:
-    algorithm.SetInputData(mesh)
-    algorithm.Update()
-    return algorithm.GetOutput()
-
-
-def _transformed(mesh: Any, transform: Any) -> Any:
-    mover = vtk.vtkTransformPolyDataFilter()
-    mover.SetTransform(transform)
-    return _filtered(mesh, mover)
-
-
-def movedMesh(mesh: Any, matrix: np.ndarray) -> Any:
-    """A moved copy. A mirror would turn a surface inside out, so its triangles are turned back."""
-    transform = vtk.vtkTransform()
-    transform.SetMatrix(matrix.ravel())
-    moved = _transformed(mesh, transform)
-    return _filtered(moved, vtk.vtkReverseSense()) if np.linalg.det(matrix) < 0 else moved
-
-
-def readMesh(path: Path, fileToNode: np.ndarray) -> Any:
-    """A .vtp of triangles, moved and ready for smooth shading."""
-    reader = vtk.vtkXMLPolyDataReader()
-    reader.SetFileName(str(path))
-    reader.Update()
-    return _filtered(movedMesh(reader.GetOutput(), fileToNode), vtk.vtkTriangleMeshPointNormals())
 
 
 @dataclass(frozen=True)
@@ -110,7 +84,7 @@ class Colon:
         if toWorld is None:
             warp = vtk.vtkGeneralTransform()
             self.surface.GetParentTransformNode().GetTransformToWorld(warp)
-            mesh, toWorld = _transformed(mesh, warp), np.eye(4)
+            mesh, toWorld = transformedMesh(mesh, warp), np.eye(4)
         return ColonSnapshot(mesh, flipped(toWorld), [worldPoints(curve) for curve in self.centerlines], self.report)
 
 
@@ -137,11 +111,11 @@ class ColonSnapshot:
 
     def write(self, folder: Path) -> None:
         """Write what `render` and `coverage` read of a COLON folder."""
-        writeCurves(folder / "centerline.mrk.json", self.centerlines)
-        write_json(folder / "report.json", self.report)
+        writeCurves(folder / store.CENTERLINE, self.centerlines)
+        write_json(folder / store.REPORT, self.report)
         writer = vtk.vtkXMLPolyDataWriter()
         writer.SetInputData(movedMesh(self.mesh, self.meshToLps))
-        writer.SetFileName(str(folder / "surface.vtp"))
+        writer.SetFileName(str(folder / store.SURFACE))
         writer.SetCompressorTypeToNone()
         writer.EncodeAppendedDataOff()
         if not writer.Write() or writer.GetErrorCode():

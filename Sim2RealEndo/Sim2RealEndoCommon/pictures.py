@@ -5,34 +5,13 @@ from typing import Any
 import numpy as np
 import slicer
 
+from Sim2RealEndoCommon.nodes import addTransientDisplay, addTransientNode
+
 # Slice views draw every model, curve and segment that crosses their plane, so pictures lie far from any patient.
 PICTURE_PLANE_MM = -10_000.0
 # Columns run to the right of an axial view and rows run down, at one millimetre a pixel.
 PIXEL_TO_RAS = np.array([[-1.0, 0, 0, 0], [0, -1, 0, 0], [0, 0, 1, PICTURE_PLANE_MM], [0, 0, 0, 1]])
 _DEPTH_COLOURS = "Sim2RealEndoDepth"
-
-
-def addTransientNode(className: str, name: str) -> Any:
-    """A node that is made again on demand: no selector offers it, and it is not saved."""
-    node = slicer.mrmlScene.CreateNodeByClass(className)
-    node.UnRegister(None)
-    node.SetName(name)
-    node.SetHideFromEditors(True)
-    node.SetSaveWithScene(False)
-    return slicer.mrmlScene.AddNode(node)
-
-
-def addTransientDisplay(node: Any, className: str) -> Any:
-    display = addTransientNode(className, f"{node.GetName()} display")
-    node.AddAndObserveDisplayNodeID(display.GetID())
-    return display
-
-
-def removeNodes(*nodes: Any) -> None:
-    """Remove those that are still in the scene, with their display and storage nodes."""
-    for node in nodes:
-        if node and slicer.mrmlScene.IsNodePresent(node):
-            slicer.mrmlScene.RemoveNode(node)
 
 
 def addColourPicture(name: str, saved: bool = False) -> Any:

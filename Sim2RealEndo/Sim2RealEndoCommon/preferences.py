@@ -18,7 +18,7 @@ class Preference:
 
     def set(self, value: Path | str | None) -> None:
         settings = slicer.app.userSettings()
-        settings.setValue(f"Sim2RealEndo/{self.key}", str(value or "").strip())
+        settings.setValue(f"Sim2RealEndo/{self.key}", str(value or "").strip().strip('"'))
         settings.sync()  # It must be found again even if Slicer crashes.
 
 

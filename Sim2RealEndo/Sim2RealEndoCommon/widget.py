@@ -205,12 +205,20 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self, start: Callable[[], Task], then: Callable[[Any], Any] | None = None, status: StatusArea | None = None
     ) -> None:
         """Show the task that `start` returns, and hand its result to `then`. Asks to install what is missing."""
-        area = status or self.status
-        missing = installer.missingPackages()
+        self.launchWith(installer.missingPackages(), self.logic.installPackages, start, then, status or self.status)
+
+    def launchWith(
+        self,
+        missing: list[str],
+        install: Callable[..., Task],
+        start: Callable[[], Task],
+        then: Callable[[Any], Any] | None,
+        area: StatusArea,
+    ) -> None:
         if not missing:
             self.follow(start(), then, area)
         elif installer.askToInstall(missing):
-            self.follow(self.logic.installPackages(wait=False), lambda _none: self.follow(start(), then, area), area)
+            self.follow(install(wait=False), lambda _none: self.follow(start(), then, area), area)
         else:
             area.say(
                 _("Nothing was installed. Without {packages} this cannot run.").format(packages=", ".join(missing))

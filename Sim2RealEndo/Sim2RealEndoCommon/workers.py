@@ -50,7 +50,7 @@ def outsideInterpreterPath() -> str:
 
 
 def setOutsideInterpreterPath(path: str) -> None:
-    _INTERPRETER.set(path.strip().strip('"'))
+    _INTERPRETER.set(path)
 
 
 def learningInterpreter() -> Interpreter:

@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 
 from Sim2RealEndoCommon import pictures
+from Sim2RealEndoCommon.nodes import removeNodes
 
 # The tags of the module's slice views.
 FRAME, RESULT, TRUTH, ERROR, CROP, SEEN, PREVIEW = (
@@ -51,4 +52,4 @@ class Board:
 
     def clear(self) -> None:
         nodes, self._nodes = self._nodes, {}
-        pictures.removeNodes(*nodes.values())
+        removeNodes(*nodes.values())

@@ -7,7 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon.fields import row
-from Sim2RealEndoCommon.pictures import removeNodes
+from Sim2RealEndoCommon.nodes import removeNodes
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoLib.chart import Chart
 from Sim2RealEndoLib.measures import LINE, POINTS, addMarkups

@@ -7,7 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon.fields import row
-from Sim2RealEndoCommon.pictures import addTransientNode, removeNodes
+from Sim2RealEndoCommon.nodes import addTransientNode, removeNodes
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoLib import corrections
 from Sim2RealEndoLib.board import FRAME

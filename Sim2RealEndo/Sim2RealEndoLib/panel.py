@@ -9,7 +9,6 @@ from slicer.i18n import tr as _
 
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.frames import FrameOptions
-from Sim2RealEndoCommon import installer
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.forms import OptionsForm, toolTip
 from Sim2RealEndoCommon.tasks import Task
@@ -30,10 +29,10 @@ def askingConsent(message: str) -> str:
     return message.partition(" To agree")[0] + " " + _("Nothing of yours is sent.")
 
 
-def askToInstall(missing: list[str], folder: Any = None) -> bool:
-    index = "" if folder else preferences.TORCH_INDEX.get()
-    named = [f"{name} ({index})" if index and name.startswith("torch") else name for name in missing]
-    return installer.askToInstall(named, folder)
+def withTorchIndex(packages: list[str]) -> list[str]:
+    """For the question before installing, which must name every source."""
+    index = preferences.TORCH_INDEX.get()
+    return [f"{name} ({index})" if index and name.startswith("torch") else name for name in packages]
 
 
 def hasSequences() -> bool:
@@ -87,14 +86,6 @@ class Panel:
 
     def launchNetwork(self, start: Callable[[], Task], then: Callable[[Any], Any] | None = None) -> None:
         """`host.launch` for work that needs PyTorch too."""
-        missing = missingInSlicer()
-        if not missing:
-            self.host.follow(start(), then, self.status)
-        elif askToInstall(missing):
-            # The question named nothing of an outside Python, so that one is left alone.
-            install = self.logic.installPackages if outsideInterpreterPath() else self.logic.installMissing
-            installing = install(wait=False)
-            self.host.follow(installing, lambda _none: self.host.follow(start(), then, self.status), self.status)
-        else:
-            message = _("Nothing was installed. Without {packages} this cannot run; see Set-up for other ways.")
-            self.status.say(message.format(packages=", ".join(missing)))
+        # The question names nothing of an outside Python, so that one is left alone.
+        install = self.logic.installPackages if outsideInterpreterPath() else self.logic.installMissing
+        self.host.launchWith(withTorchIndex(missingInSlicer()), install, start, then, self.status)

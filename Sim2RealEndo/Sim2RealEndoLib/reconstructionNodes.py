@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import slicer
 import vtk
 from slicer.i18n import tr as _
-from vtk.util.numpy_support import numpy_to_vtk
 
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping.results import COLOUR_ARRAY, read_reconstruction
-from Sim2RealEndoCommon.colons import movedMesh
 from Sim2RealEndoCommon.coordinates import flipped
-from Sim2RealEndoCommon.pictures import removeNodes
+from Sim2RealEndoCommon.meshes import ballAt, joinedMeshes, movedMesh, tubeThrough
+from Sim2RealEndoCommon.nodes import addModel, removeNodes
 
 # These names are stored in users' scenes.
 RECONSTRUCTION = "Sim2RealEndo.Reconstruction"
@@ -27,28 +25,10 @@ _CAMERA_TO_RAS = np.array([[-1.0, 0, 0, 0], [0, 0, -1, 0], [0, -1, 0, 5000], [0,
 _TRACK_COLOUR = (0.0, 0.5, 1.0)
 
 
-def _joined(meshes: list[Any]) -> Any:
-    append = vtk.vtkAppendPolyData()
-    for mesh in meshes:
-        append.AddInputData(mesh)
-    append.Update()
-    return append.GetOutput()
-
-
-def _tubeThrough(points: np.ndarray, radius: float) -> Any:
+def _trackMesh(points: np.ndarray, radius: float) -> Any:
     """With a ball at its start, which is all that a camera leaves if it does not move."""
-    ball = vtk.vtkSphereSource(center=points[0].tolist(), radius=3 * radius, phi_resolution=12, theta_resolution=12)()
-    if np.ptp(points, axis=0).max() < radius:
-        return ball
-    line = vtk.vtkLineSource(points=vtk.vtkPoints(data=numpy_to_vtk(np.ascontiguousarray(points), deep=True)))()
-    return _joined([ball, vtk.vtkTubeFilter(radius=radius, number_of_sides=8)(line)])
-
-
-def _addModel(name: str, mesh: Any) -> Any:
-    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", name)
-    model.SetAndObservePolyData(mesh)
-    model.CreateDefaultDisplayNodes()
-    return model
+    ball = ballAt(points[0], 3 * radius)
+    return ball if np.ptp(points, axis=0).max() < radius else joinedMeshes([ball, tubeThrough(points, radius)])
 
 
 @dataclass(frozen=True)
@@ -78,8 +58,8 @@ class Meshes:
                 toRas[0, 3] = scale * (left - edge)
                 edge += 1.1 * (right - left)
             surfaces.append(movedMesh(mesh, toRas))
-            tracks.append(movedMesh(_tubeThrough(positions, piece["median_distance"] / 50), toRas))
-        return cls(vtk.vtkTriangleMeshPointNormals()(_joined(surfaces)), _joined(tracks), report)
+            tracks.append(movedMesh(_trackMesh(positions, piece["median_distance"] / 50), toRas))
+        return cls(vtk.vtkTriangleMeshPointNormals()(joinedMeshes(surfaces)), joinedMeshes(tracks), report)
 
 
 @dataclass(frozen=True)
@@ -105,7 +85,7 @@ def addReconstruction(meshes: Meshes) -> Reconstruction:
     first, last = meshes.report["pieces"][0]["frames"][0], meshes.report["pieces"][-1]["frames"][-1]
     name = (_("Frame {first}") if first == last else _("Frames {first}-{last}")).format(first=first, last=last)
     unit = "" if meshes.report["unit"] else " " + _("(no unit)")
-    surface = _addModel(_("{frames} surface").format(frames=name) + unit, meshes.surface)
+    surface = addModel(_("{frames} surface").format(frames=name) + unit, meshes.surface)
     surface.SetAttribute(RECONSTRUCTION, json.dumps(meshes.report))
     display = surface.GetDisplayNode()
     display.SetActiveScalar(COLOUR_ARRAY, vtk.vtkAssignAttribute.POINT_DATA)
@@ -114,7 +94,7 @@ def addReconstruction(meshes: Meshes) -> Reconstruction:
     display.SetBackfaceCulling(True)  # From outside, the near wall would hide the far one and the track.
     display.SetAmbient(0.6)  # The colours already hold the endoscope's light.
     display.SetDiffuse(0.5)
-    track = _addModel(_("{frames} camera").format(frames=name) + unit, meshes.track)
+    track = addModel(_("{frames} camera").format(frames=name) + unit, meshes.track)
     track.GetDisplayNode().SetColor(_TRACK_COLOUR)
     surface.SetNodeReferenceID(TRACK, track.GetID())
     return Reconstruction(surface)

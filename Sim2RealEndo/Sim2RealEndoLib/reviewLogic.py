@@ -11,7 +11,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.options.model import STARTER_MODELS
+from sim2real_endo.options.base import STARTER_MODELS
 from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.storage import read_json
 from Sim2RealEndoCommon.installer import requirePackages

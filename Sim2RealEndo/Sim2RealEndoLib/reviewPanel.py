@@ -7,7 +7,7 @@ import qt
 from slicer.i18n import tr as _
 
 from sim2real_endo.errors import ConsentNeeded
-from sim2real_endo.options.model import STARTER_MODELS
+from sim2real_endo.options.base import STARTER_MODELS
 from Sim2RealEndoCommon.fields import row
 from Sim2RealEndoCommon.widget import standardIcon
 from Sim2RealEndoLib.calibrationPanel import CalibrationPanel

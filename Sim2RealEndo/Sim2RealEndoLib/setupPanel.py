@@ -9,14 +9,14 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from Sim2RealEndoCommon import workers
+from Sim2RealEndoCommon import installer, workers
 from Sim2RealEndoCommon.fields import pathEdit, row, typedPath
 from Sim2RealEndoCommon.forms import toolTip
 from Sim2RealEndoCommon.preferences import PRETRAINED_FOLDER, RESULTS_FOLDER
 from Sim2RealEndoCommon.status import textLabel
 from Sim2RealEndoCommon.widget import standardIcon
 from Sim2RealEndoLib import preferences
-from Sim2RealEndoLib.panel import Panel, askToInstall
+from Sim2RealEndoLib.panel import Panel, withTorchIndex
 from Sim2RealEndoLib.setupLogic import Finding, missingIn, missingInSlicer
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class SetupPanel(Panel):
         listed, outside = self.missing(), workers.outsideInterpreterPath()
         if outside and not self.findings:
             listed.append(_("whatever {python} lacks, PyTorch included").format(python=outside))
-        if askToInstall([*listed, _("pretrained weights")] if folder else listed, folder):
+        if installer.askToInstall([*listed, _("pretrained weights")] if folder else withTorchIndex(listed), folder):
             self.host.follow(self.logic.installMissing(folder, wait=False), lambda _none: self.onCheck(), self.status)
 
     def onInstallFromFolder(self) -> None:

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon import pictures
 from Sim2RealEndoCommon.images import Voxels, setSegment
+from Sim2RealEndoCommon.nodes import addTransientDisplay
 from Sim2RealEndoLib.board import ERROR, FRAME, RESULT, TRUTH, Board, pixelToRas, showOnlyIn
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ class Viewer:
 def _addSegmentation() -> Any:
     segmentation = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", _("Predicted instruments"))
     segmentation.SetSaveWithScene(False)
-    display = pictures.addTransientDisplay(segmentation, "vtkMRMLSegmentationDisplayNode")
+    display = addTransientDisplay(segmentation, "vtkMRMLSegmentationDisplayNode")
     display.SetSliceIntersectionThickness(2)
     showOnlyIn(display, RESULT)
     return segmentation

@@ -13,9 +13,11 @@ from slicer.i18n import tr as _
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping import results
 from sim2real_endo.options.coverage import FLIGHT_SETTINGS, CoverageOptions
-from Sim2RealEndoCommon.colons import DERIVED, readMesh
-from Sim2RealEndoCommon.coordinates import flipped, movedPoints, nodeToWorld
-from Sim2RealEndoCommon.pictures import addColourPicture, removeNodes, setPicture
+from Sim2RealEndoCommon.colons import DERIVED
+from Sim2RealEndoCommon.coordinates import movedPoints, nodeToFile, nodeToWorld
+from Sim2RealEndoCommon.meshes import joinedMeshes, readMesh, tubeThrough
+from Sim2RealEndoCommon.nodes import addModel, addShownNode, removeNodes
+from Sim2RealEndoCommon.pictures import addColourPicture, setPicture
 from Sim2RealEndoCommon.tasks import Steps, inThread
 from Sim2RealEndoCommon.workers import runJob
 from VirtualEndoscopyLib.request import Request
@@ -74,10 +76,9 @@ def measure(request: Request, sight: dict[str, Any]) -> Steps[Coverage]:
     if request.colon is None:
         raise UserError(_("Coverage is measured in a colon. Choose another scene."))
     surface = request.colon.surface
-    toWorld = nodeToWorld(surface)
     # A warp is already in the files, so the results then go under no transform.
-    parentId = None if toWorld is None else surface.GetTransformNodeID()
-    lpsToWall = np.linalg.inv(flipped(np.eye(4) if toWorld is None else toWorld))
+    parentId = None if nodeToWorld(surface) is None else surface.GetTransformNodeID()
+    lpsToWall = np.linalg.inv(nodeToFile(surface))
     with request.folder() as folder:
         flown, out = request.liveOptions(folder), folder / "coverage"
         flight = {name: getattr(flown, name) for name in FLIGHT_SETTINGS} | {"flight": flown.path_file}
@@ -89,13 +90,13 @@ def measure(request: Request, sight: dict[str, Any]) -> Steps[Coverage]:
         raise UserError(_("The colon was removed while its coverage was being measured. Choose another."))
     if earlier := Coverage.of(surface):
         removeNodes(earlier.unrolled, *earlier.inThreeD)
-    wall = _addModel(_("{colon} coverage (simulated)").format(colon=surface.GetName()), mesh, parentId)
+    wall = addModel(_("{colon} coverage (simulated)").format(colon=surface.GetName()), mesh, parentId)
     _paint(wall.GetDisplayNode())
     unrolled = addColourPicture(_("{colon} unrolled (simulated)").format(colon=surface.GetName()), saved=True)
     setPicture(unrolled, picture)
     wall.SetNodeReferenceID(_UNROLLED, unrolled.GetID())
     if report["collapsed"]:
-        rods = _addModel(_("Collapsed, not counted"), _rods(report["collapsed"], lpsToWall), parentId)
+        rods = addModel(_("Collapsed, not counted"), _rods(report["collapsed"], lpsToWall), parentId)
         rods.GetDisplayNode().SetColor(np.divide(results.COLLAPSED_COLOUR, 255))
         wall.SetNodeReferenceID(_COLLAPSED, rods.GetID())
     wall.SetNodeReferenceID(_NOTICE, _addNotice(wall).GetID())
@@ -118,22 +119,12 @@ def _read(folder: Path, lpsToWall: np.ndarray) -> tuple[Any, np.ndarray, dict[st
     )
 
 
-def _addModel(name: str, mesh: Any, parentId: str | None) -> Any:
-    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", name)
-    model.SetAndObservePolyData(mesh)
-    model.SetAndObserveTransformNodeID(parentId)
-    model.CreateDefaultDisplayNodes()
-    return model
-
-
 def _addNotice(wall: Any) -> Any:
     """So that a screenshot of the 3D view alone cannot pass for an examination."""
     _left, right, back, front, _bottom, top = wall.GetPolyData().GetBounds()
-    notice = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Simulated coverage"))
+    notice = addShownNode("vtkMRMLMarkupsFiducialNode", _("Simulated coverage"), wall.GetTransformNodeID())
     notice.AddControlPoint([right, (back + front) / 2, top], _("Simulated flight"))
-    notice.SetAndObserveTransformNodeID(wall.GetTransformNodeID())
     notice.SetLocked(True)
-    notice.CreateDefaultDisplayNodes()
     display = notice.GetDisplayNode()
     display.SetSelectedColor(1, 1, 1)
     display.SetGlyphScale(0.1)
@@ -160,15 +151,5 @@ def _paint(display: Any) -> None:
 
 
 def _rods(gaps: list[dict[str, Any]], lpsToWall: np.ndarray) -> Any:
-    lines, tubes = vtk.vtkAppendPolyData(), vtk.vtkTubeFilter()
-    for gap in gaps:
-        line = vtk.vtkLineSource()
-        start, end = movedPoints([gap["from_point_mm"], gap["to_point_mm"]], lpsToWall)
-        line.SetPoint1(*start)
-        line.SetPoint2(*end)
-        lines.AddInputConnection(line.GetOutputPort())
-    tubes.SetInputConnection(lines.GetOutputPort())
-    tubes.SetRadius(3)
-    tubes.SetNumberOfSides(12)
-    tubes.Update()
-    return tubes.GetOutput()
+    ends = (movedPoints([gap["from_point_mm"], gap["to_point_mm"]], lpsToWall) for gap in gaps)
+    return joinedMeshes(tubeThrough(points, 3) for points in ends)

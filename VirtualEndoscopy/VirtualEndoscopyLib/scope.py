@@ -9,25 +9,16 @@ from slicer.i18n import tr as _
 
 from Sim2RealEndoCommon import pictures
 from Sim2RealEndoCommon.coordinates import flipped
+from Sim2RealEndoCommon.meshes import ballAt, joinedMeshes
+from Sim2RealEndoCommon.nodes import addTransientDisplay, addTransientNode, removeNodes
 
 _TIP_COLOUR = (1.0, 0.9, 0.0)
 
 
 def _tipMesh() -> Any:
     """A ball at the lens, and a cone that opens the way it looks."""
-    ball, cone, both = vtk.vtkSphereSource(), vtk.vtkConeSource(), vtk.vtkAppendPolyData()
-    ball.SetRadius(5)
-    ball.SetPhiResolution(16)
-    ball.SetThetaResolution(16)
-    cone.SetHeight(30)
-    cone.SetRadius(12)
-    cone.SetResolution(24)
-    cone.SetCenter(0, 0, 15)
-    cone.SetDirection(0, 0, -1)
-    for part in (ball, cone):
-        both.AddInputConnection(part.GetOutputPort())
-    both.Update()
-    return both.GetOutput()
+    cone = vtk.vtkConeSource(height=30, radius=12, resolution=24, center=(0, 0, 15), direction=(0, 0, -1))()
+    return joinedMeshes([ballAt((0, 0, 0), 5), cone])
 
 
 class ScopeNodes:
@@ -35,12 +26,12 @@ class ScopeNodes:
         self.inColon = inColon
         self.colour = pictures.addColourPicture(_("Endoscope"))
         self.depth = pictures.addDepthPicture(_("Depth (mm)"), 0, 80 if inColon else 160)
-        self.tipToWorld = pictures.addTransientNode("vtkMRMLLinearTransformNode", _("Endoscope pose"))
-        self.tip = pictures.addTransientNode("vtkMRMLModelNode", _("Endoscope tip"))
+        self.tipToWorld = addTransientNode("vtkMRMLLinearTransformNode", _("Endoscope pose"))
+        self.tip = addTransientNode("vtkMRMLModelNode", _("Endoscope tip"))
         self.tip.SetAndObservePolyData(_tipMesh())
         self.tip.SetAndObserveTransformNodeID(self.tipToWorld.GetID())
         self.tip.SetSelectable(False)
-        display = pictures.addTransientDisplay(self.tip, "vtkMRMLModelDisplayNode")
+        display = addTransientDisplay(self.tip, "vtkMRMLModelDisplayNode")
         display.SetColor(_TIP_COLOUR)
         display.SetAmbient(0.5)
         display.SetVisibility(inColon)
@@ -63,4 +54,4 @@ class ScopeNodes:
         slicer.util.updateTransformMatrixFromArray(self.tipToWorld, flipped(pose))
 
     def remove(self) -> None:
-        pictures.removeNodes(*self._all)
+        removeNodes(*self._all)

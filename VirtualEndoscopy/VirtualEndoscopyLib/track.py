@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sim2real_endo.geometry import Centerline
+from sim2real_endo.geometry import arc_of
 
 
 def rigid(pose: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ class Track:
         if measure == "time":
             positions = np.arange(len(flight.poses)) / flight.fps
         elif measure == "curve":
-            positions = Centerline(flight.poses[:, :3, 3], np.zeros(len(flight.poses))).arc_mm
+            positions = arc_of(flight.poses[:, :3, 3])
         else:
             positions = flight.distances_mm
         isNew = positions > np.maximum.accumulate(np.r_[-np.inf, positions[:-1]])

@@ -170,6 +170,7 @@ class VirtualEndoscopyWidget(ModuleWidget):
             return self.options.withLabels(task.message)
         size = _(", about {mb:,.0f} MB,").format(mb=max(1, task.result / 1e6)) if task and task.result else ""
         what = _("{frames:,} scattered frames") if request.options.scattered else _("A flight of {frames:,} frames")
+        what = _("One frame") if frames == 1 else what
         return _("{what}{size} will go to {folder}").format(what=what.format(frames=frames), size=size, folder=folder)
 
     def enter(self) -> None:
