@@ -10,6 +10,8 @@ from pathlib import Path
 
 PARTIAL = ".partial-"
 """Begins the name of a file or folder that is still being written."""
+LOCK = ".lock"
+"""Held by the command that is writing a folder."""
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 """What file managers leave in a folder that its owner thinks is empty."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_endo.errors import UserError
-from sim2real_endo.own_files import BY_MARKER, CLUTTER, PARTIAL, files_in, own_files, remove_files
+from sim2real_endo.own_files import BY_MARKER, CLUTTER, LOCK, PARTIAL, files_in, own_files, remove_files
 
 
 def _partial_name(path: Path) -> Path:
@@ -79,7 +79,7 @@ def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
 def is_empty(folder: Path, ignoring: Collection[str] = ()) -> bool:
     """Whether the folder holds nothing that anyone would miss."""
     names = (entry.name for entry in folder.iterdir()) if folder.exists() else ()
-    return all(name in CLUTTER or name in ignoring or name.startswith(PARTIAL) for name in names)
+    return all(name in {*CLUTTER, LOCK, *ignoring} or name.startswith(PARTIAL) for name in names)
 
 
 def is_marker(path: Path) -> bool:

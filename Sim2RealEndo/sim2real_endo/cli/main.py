@@ -16,6 +16,7 @@ from sim2real_endo.errors import Stopped
 from sim2real_endo.failures import DEBUG_VARIABLE, explain
 from sim2real_endo.jobs.foreground import is_follower, run
 from sim2real_endo.jobs.job import Job
+from sim2real_endo.jobs.process import tune_process
 from sim2real_endo.jobs.signals import stop_on_signals
 from sim2real_endo.options.base import OutputOptions
 from sim2real_endo.progress import Progress
@@ -28,7 +29,9 @@ SUMMARIES = {name: command.summary for name, command in COMMANDS.items()} | {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line and return its exit status."""
+    """Run a command line, by default this process's own, and return its exit status."""
+    if arguments is None:
+        tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every path's letters.
     try:

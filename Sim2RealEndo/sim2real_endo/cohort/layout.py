@@ -9,8 +9,7 @@ from sim2real_endo.cohort.register import REGISTER, Entry
 from sim2real_endo.colon.store import CENTERLINE, REPORT, read_report
 from sim2real_endo.datasets.manifests import MANIFEST
 from sim2real_endo.errors import UserError
-from sim2real_endo.jobs.folder import LOCK
-from sim2real_endo.own_files import CLUTTER, COHORT, files_in, own_files, remove_files
+from sim2real_endo.own_files import CLUTTER, COHORT, LOCK, files_in, own_files, remove_files
 from sim2real_endo.storage import read_json
 
 

@@ -12,39 +12,37 @@ from sim2real_endo.cohort.sheet import write_sheet
 from sim2real_endo.cohort.splits import assign_splits
 from sim2real_endo.cohort.tasks import open_executor, run_tasks
 from sim2real_endo.errors import UserError
-from sim2real_endo.jobs.folder import LOCK, locked
 from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.cohort import CohortOptions
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from sim2real_endo.options.segment import ColonOptions, SegmentOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import check_output, is_empty
+from sim2real_endo.storage import check_output
+from sim2real_endo.wording import counted
 
 
 def run_cohort(options: CohortOptions, progress: Progress = SILENT) -> dict[str, Any]:
     options.require_inputs()
     progress.stage("Listing scans")
     scans = _list_scans(options, progress)
-    if not (options.out.is_dir() and is_empty(options.out, ignoring={LOCK})):
-        check_output(options.out, overwrite=True, marker=REGISTER)
+    check_output(options.out, overwrite=True, marker=REGISTER)
     folder = CohortFolder(options.out)
     with open_executor(options.scheduler, options.workers) as executor:
-        options.out.mkdir(parents=True, exist_ok=True)
-        with locked(options.out):
-            register, entries = _enrol(folder, options, scans)
-            progress.note(f"{len(entries)} scans of {len({entry.patient for entry in entries})} patients.")
-            segmenting = {e.id: _segment_options(folder, e, options) for e in entries if not folder.has_colon(e)}
-            failures = run_tasks(executor, "Segmenting", segmenting, folder.jobs / "segment", progress)
-            failures |= _repeats(folder, register, [entry for entry in entries if folder.has_colon(entry)])
-            usable = [entry for entry in entries if entry.id not in failures]
-            _settle_patients(folder, register, usable, options)
-            register.write(options.out)
-            waiting = [entry for entry in usable if options.render and not folder.has_dataset(entry)]
-            rendering = {entry.id: _render_options(folder, entry, options) for entry in waiting}
-            failures |= run_tasks(executor, "Rendering", rendering, folder.jobs / "render", progress)
-            result = write_sheet(folder, entries, failures)
-            register.overwriting = False
-            register.write(options.out)
+        register, entries = _enrol(folder, options, scans)
+        patients = {entry.patient for entry in entries}
+        progress.note(f"{counted(len(entries), 'scan')} of {counted(len(patients), 'patient')}.")
+        segmenting = {e.id: _segment_options(folder, e, options) for e in entries if not folder.has_colon(e)}
+        failures = run_tasks(executor, "Segmenting", segmenting, folder.jobs / "segment", progress)
+        failures |= _repeats(folder, register, [entry for entry in entries if folder.has_colon(entry)])
+        usable = [entry for entry in entries if entry.id not in failures]
+        _settle_patients(folder, register, usable, options)
+        register.write(options.out)
+        waiting = [entry for entry in usable if options.render and not folder.has_dataset(entry)]
+        rendering = {entry.id: _render_options(folder, entry, options) for entry in waiting}
+        failures |= run_tasks(executor, "Rendering", rendering, folder.jobs / "render", progress)
+        result = write_sheet(folder, entries, failures)
+        register.overwriting = False
+        register.write(options.out)
     if len(failures) == len(entries):
         raise UserError(f"No scan could be used. The first: {next(iter(failures.values()))}")
     return {**result, "segmented_now": len(segmenting), "rendered_now": len(rendering)}

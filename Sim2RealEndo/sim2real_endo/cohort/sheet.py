@@ -14,6 +14,7 @@ from sim2real_endo.cohort.scan import SPLITS
 from sim2real_endo.colon.store import PREVIEW
 from sim2real_endo.datasets.images import read_rgb
 from sim2real_endo.spreadsheet import write_csv
+from sim2real_endo.wording import counted
 
 SHEET = "index.html"
 _VERDICTS = ("failed", "doubtful", "good")
@@ -43,8 +44,8 @@ def write_sheet(folder: CohortFolder, entries: Sequence[Entry], failures: Mappin
     verdicts = Counter(outcome.verdict for outcome in outcomes)
     patients = Counter({o.entry.patient: o.entry.split for o in outcomes if o.verdict != "failed"}.values())
     summary = (
-        f"{len(entries)} scans: {verdicts['good']} good, {verdicts['doubtful']} doubtful, {verdicts['failed']} failed. "
-        f"Patients: {', '.join(f'{patients[split]} {split}' for split in SPLITS)}."
+        f"{counted(len(entries), 'scan')}: {verdicts['good']} good, {verdicts['doubtful']} doubtful, "
+        f"{verdicts['failed']} failed. Patients: {', '.join(f'{patients[split]} {split}' for split in SPLITS)}."
     )
     outcomes.sort(key=lambda outcome: _VERDICTS.index(outcome.verdict))
     parts = [page.element("p", summary, " key.csv says which scan is which; keep it to yourself.")]

@@ -11,6 +11,7 @@ from sim2real_endo.colon.dicom import Series, Slice, choose_series
 from sim2real_endo.colon.images import check_size, damaged, image_values, open_header, to_hu
 from sim2real_endo.colon.volume import Volume
 from sim2real_endo.errors import UserError
+from sim2real_endo.wording import counted
 
 _WIDEST_BRIDGED_MM = 5.0
 """A longer stretch of missing slices is filled with tissue: interpolating across it would invent a wall."""
@@ -60,7 +61,7 @@ def _spacing_remarks(heights_mm: np.ndarray, usual_mm: float) -> tuple[np.ndarra
         where = "; ".join(
             f"{multiples[at] - 1:.0f} between {heights_mm[at]:.1f} and {heights_mm[at + 1]:.1f} mm" for at in places[:6]
         )
-        more = f"; and at {len(places) - 6} more places" if len(places) > 6 else ""
+        more = f"; and at {counted(len(places) - 6, 'more place')}" if len(places) > 6 else ""
         remarks = [f"Slices are missing ({where}{more}). The others were placed where they belong."]
     else:
         remarks = [

@@ -16,6 +16,7 @@ from sim2real_endo.datasets.pose_files import read_rows
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.progress import Progress
+from sim2real_endo.wording import counted
 
 
 class DatasetFrames(Frames):
@@ -43,7 +44,8 @@ class DatasetFrames(Frames):
         if manifest.get("has_poses"):
             self.poses = read_rows(path / POSES_FILE, 16).reshape(-1, 4, 4)
             if len(self.poses) != count:
-                raise UserError(f"{path / POSES_FILE} has {len(self.poses)} poses for {count} frames. Restore it.")
+                poses, frames = counted(len(self.poses), "pose"), counted(count, "frame")
+                raise UserError(f"{path / POSES_FILE} has {poses} for {frames}. Restore it.")
         self._lens = LensArea.whole((camera["height"], camera["width"]))
         if (path / LENS_FILE).is_file():
             self._lens = LensArea(read_image(path / LENS_FILE) > 0, self._lens.box)

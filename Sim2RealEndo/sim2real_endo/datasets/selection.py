@@ -14,6 +14,7 @@ from sim2real_endo.datasets.lens import box_slices, resize
 from sim2real_endo.datasets.outline import reddish_share
 from sim2real_endo.datasets.real_frames import spread_evenly
 from sim2real_endo.progress import SILENT, Progress
+from sim2real_endo.wording import counted
 
 _SIDE = 32
 _REMEMBERED = 64
@@ -33,7 +34,7 @@ class Selection:
 
     @property
     def summary(self) -> str:
-        kept = f"Kept {len(self.indices):,} of {len(self.indices) + len(self.dropped):,} frames"
+        kept = f"Kept {len(self.indices):,} of {counted(len(self.indices) + len(self.dropped), 'frame')}"
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.counts.items())
         return f"{kept}; dropped {reasons}." if reasons else f"{kept}."
 

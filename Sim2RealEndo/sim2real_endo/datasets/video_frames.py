@@ -17,6 +17,7 @@ from sim2real_endo.datasets.video_index import VideoIndex, decode, index_video, 
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.progress import Progress
+from sim2real_endo.wording import counted
 
 
 class _Cursor:
@@ -97,7 +98,7 @@ class VideoFrames(RealFrames):
             if not options.salvage:
                 raise UserError(
                     f"{path} is truncated or damaged: {index.shortfall}. Copy it again, or add --salvage to use the "
-                    f"{len(index.keys):,} frames that are left."
+                    f"{counted(len(index.keys), 'frame')} left."
                 )
             progress.note(f"{path} is truncated or damaged: {index.shortfall}. Using what is left.")
         self.names = [frame_name(number) for number in range(len(index.keys))]

@@ -28,6 +28,7 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.own_files import LAYOUTS, own_files, remove_files
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import write_bytes, write_json
+from sim2real_endo.wording import counted
 
 
 class DatasetWriter:
@@ -104,7 +105,7 @@ class DatasetWriter:
         """Dropped frames stay on disk, so that numbers, poses and flow line up; training passes over them."""
         if missing := self.missing():
             raise UserError(
-                f"{self.folder} lacks {len(missing):,} frames, the first being {frame_name(missing[0])}. Run the "
+                f"{self.folder} lacks {counted(len(missing), 'frame')}, from {frame_name(missing[0])} on. Run the "
                 "command again to write them."
             )
         if poses is not None:

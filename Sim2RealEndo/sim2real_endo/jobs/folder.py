@@ -8,6 +8,7 @@ from sim2real_endo import __version__
 from sim2real_endo.commands import COMMANDS, command_for
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.base import OutputOptions
+from sim2real_endo.own_files import LOCK
 from sim2real_endo.storage import read_json, write_json
 
 FORMAT_VERSION = 1
@@ -15,15 +16,17 @@ CONFIG = "config.json"
 STATUS = "status.json"
 EVENTS = "events.jsonl"
 LOG = "log.txt"
-LOCK = ".lock"
 STOP = "stop"
-BOOKKEEPING = frozenset({CONFIG, STATUS, EVENTS, LOG, LOCK, STOP})
+BOOKKEEPING = frozenset({CONFIG, STATUS, EVENTS, LOG, STOP})
 
 
 class FolderInUse(UserError):
     def __init__(self, folder: Path, host: str = "") -> None:
         where = f" on {host}" if host else ""
-        super().__init__(f"Another job is running in {folder}{where}. Stop it with `runs stop`, or use another folder.")
+        super().__init__(
+            f"Another job is running in {folder}{where}. Wait for it, stop it (in the background, with `runs stop`), "
+            "or use another folder."
+        )
 
 
 def beside(out: Path) -> Path:

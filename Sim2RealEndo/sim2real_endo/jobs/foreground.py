@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_endo.commands import command_for
-from sim2real_endo.jobs.claim import create_job, reopen_job
+from sim2real_endo.jobs.claim import create_job, holding_output, reopen_job
 from sim2real_endo.jobs.job import Job
 from sim2real_endo.jobs.signals import stop_on_signals
 from sim2real_endo.jobs.worker import work_in
@@ -22,7 +22,8 @@ def run(options: OutputOptions, progress: Progress = SILENT) -> dict[str, Any]:
     """Do what the options describe, and return the result's facts with a `summary` sentence."""
     command = command_for(options)
     if not command.out_is_job:
-        return command.call(options, progress)
+        with holding_output(options.out):
+            return command.call(options, progress)
     if is_follower():
         return _follow(options)
     command.check(options)

@@ -10,6 +10,7 @@ from sim2real_endo.learning.refine import refined
 from sim2real_endo.learning.scope import framed_as
 from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.progress import SILENT, Progress
+from sim2real_endo.wording import counted
 
 _OUTPUTS: dict[str, tuple[Kind, str]] = {
     "depth": ("depth", "relative depth"),
@@ -46,9 +47,10 @@ def predict(options: PredictOptions, progress: Progress = SILENT) -> dict[str, A
                 writer.write(frame, output)
                 progress.advance()
         skipped = len(writer.missing())
-    summary = f"Wrote {what} for {len(frames) - skipped:,} frames"
+    unread = f"; {skipped:,} could not be read" if skipped else ""
+    shown = options.out / (writer.manifest["video"] or "")
     return {
-        "summary": f"{summary}; {skipped:,} could not be read." if skipped else f"{summary}.",
+        "summary": f"Wrote {what} for {counted(len(frames) - skipped, 'frame')}{unread}. See {shown}",
         "out": str(options.out),
         "kind": kind,
         "frames": len(frames) - skipped,

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from sim2real_endo import Job, RenderOptions, SegmentOptions, TrainOptions, UserError, resume
+from sim2real_endo import Job, RenderOptions, SegmentOptions, TrainOptions, UserError, resume, run
 from sim2real_endo.cli.main import main
 from sim2real_endo.jobs.claim import create_job
 from sim2real_endo.jobs.recorder import Recorder
 from sim2real_endo.jobs.status import Status
-from sim2real_endo.progress import SILENT
+from sim2real_endo.progress import SILENT, Progress
 
 
 def long_render(out, frames=20_000):
@@ -46,6 +46,28 @@ def test_a_job_reports_excludes_a_second_and_stops_when_asked(job, tmp_path, cap
         resume(tmp_path / "frames")
     assert main(["runs", "stop", str(tmp_path / "frames")]) == 0
     assert capsys.readouterr().out.startswith("render: stopped")
+
+
+def test_two_commands_never_write_one_folder(job, tmp_path):
+    under_way(job)
+    with pytest.raises(UserError, match="Another job is running"):
+        run(long_render(tmp_path / "frames"))  # The same options, which would otherwise carry the folder on.
+
+    class Intruder(Progress):
+        def count(self, count=1):
+            with pytest.raises(UserError, match="Another job is running"):
+                run(long_render(tmp_path / "other", 1))
+            refusals.append(count)
+
+    refusals = []
+    assert run(long_render(tmp_path / "other", 1), Intruder())["summary"] and refusals
+    assert not list((tmp_path / "other").glob(".*"))
+
+
+def test_a_refused_command_leaves_no_folder(tmp_path):
+    with pytest.raises(UserError, match="does not exist"):
+        run(SegmentOptions(input=tmp_path / "absent.nrrd", out=tmp_path / "new" / "colon"))
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -99,17 +121,17 @@ def test_a_run_or_a_users_files_are_not_replaced_unasked(tmp_path):
     (tmp_path / "config.json").write_text("mine")
     with pytest.raises(UserError, match="did not write"):
         create_job(tmp_path, training(tmp_path, overwrite=True))
-    run = tmp_path / "run"
-    create_job(run, training(run))
-    Status("train", "finished").write(run)
-    (run / "model.safetensors").touch()
+    folder = tmp_path / "run"
+    create_job(folder, training(folder))
+    Status("train", "finished").write(folder)
+    (folder / "model.safetensors").touch()
     with pytest.raises(UserError, match="already holds a run"):
-        create_job(run, training(run))
+        create_job(folder, training(folder))
     with pytest.raises(UserError, match="frames does not exist"):
-        Job.start(training(run, overwrite=True))
-    assert (run / "model.safetensors").exists()
-    create_job(run, training(run, overwrite=True))
-    assert not (run / "model.safetensors").exists() and not Job(run).options.overwrite
+        Job.start(training(folder, overwrite=True))
+    assert (folder / "model.safetensors").exists()
+    create_job(folder, training(folder, overwrite=True))
+    assert not (folder / "model.safetensors").exists() and not Job(folder).options.overwrite
 
 
 def test_a_moved_run_resumes_where_it_now_is(tmp_path):

@@ -15,6 +15,7 @@ from sim2real_endo.geometry import arc_of
 from sim2real_endo.options.phantom import PhantomOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import staged_folder, write_json
+from sim2real_endo.wording import counted
 
 CT = "ct.nrrd"
 TRUTH = "truth.json"
@@ -47,5 +48,5 @@ def write_phantom(options: PhantomOptions, progress: Progress = SILENT) -> dict[
         }
         settings = {name: value for name, value in options.to_dict().items() if name not in ("out", "overwrite")}
         write_json(folder / TRUTH, {"format_version": 1, "options": settings, **facts, "polyps": polyps})
-    summary = f"Made a phantom CT with {facts['length_mm'] / 10:.0f} cm of colon and {len(polyps)} polyps."
+    summary = f"Made a phantom CT with {facts['length_mm'] / 10:.0f} cm of colon and {counted(len(polyps), 'polyp')}."
     return {"summary": summary, "out": str(options.out), "ct": str(options.out / CT), **facts}
