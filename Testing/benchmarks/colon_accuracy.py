@@ -14,9 +14,10 @@ from scipy.spatial import KDTree
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
 from sim2real_endo.colon.command import segment
-from sim2real_endo.colon.curves import read_curves, resample
+from sim2real_endo.colon.curves import resample
 from sim2real_endo.colon.mesh_files import read_mesh
 from sim2real_endo.colon.phantom.command import write_phantom
+from sim2real_endo.markups import read_curves
 from sim2real_endo.options.phantom import PhantomOptions
 from sim2real_endo.options.segment import SegmentOptions
 

@@ -5,16 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_endo.errors import UserError
 from sim2real_endo.geometry import arc_of
-from sim2real_endo.storage import read_json, write_json
+from sim2real_endo.storage import write_json
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/main/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
 _CONTROL_SPACING_MM = 5.0
-_TO_LPS = {"LPS": np.array([1.0, 1.0, 1.0]), "RAS": np.array([-1.0, -1.0, 1.0])}
 
 
 def _at_even_steps(points_mm: np.ndarray, measure: np.ndarray) -> np.ndarray:
@@ -47,19 +45,3 @@ def write_curves(path: Path, curves: Sequence[np.ndarray], radii_mm: Sequence[np
         for number, (points_mm, radius_mm) in enumerate(zip(curves, radii_mm, strict=True), 1)
     ]
     write_json(path, {"@schema": _SCHEMA, "format_version": 1, "markups": markups})
-
-
-def read_curves(path: Path) -> list[np.ndarray]:
-    """The control points of each curve in a markups file, LPS, whether we wrote it or Slicer did."""
-    curves = []
-    try:
-        for markup in read_json(path, newest_version=1)["markups"]:
-            placed = [point for point in markup["controlPoints"] if point.get("positionStatus", "defined") == "defined"]
-            points_mm = np.array([point["position"] for point in placed], float).reshape(len(placed), 3)
-            points_mm = points_mm * _TO_LPS[markup.get("coordinateSystem", "LPS")]
-            curves.append(points_mm[np.diff(arc_of(points_mm), prepend=-1)[: len(placed)] != 0])
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise UserError(f"{path} is not a markups curve. Save the curve from Slicer as .mrk.json.") from None
-    if not curves or any(len(curve) < 2 or not np.isfinite(curve).all() for curve in curves):
-        raise UserError(f"Each curve in {path} needs at least two placed points. Add some, or run segment again.")
-    return curves

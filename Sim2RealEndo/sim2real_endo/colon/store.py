@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_endo.colon.curves import read_curves, resample
+from sim2real_endo.colon.curves import resample
 from sim2real_endo.errors import UserError
 from sim2real_endo.geometry import Centerline, ColonGeometry, arc_of
+from sim2real_endo.markups import read_curves
 from sim2real_endo.storage import read_json
 
 FORMAT_VERSION = 1

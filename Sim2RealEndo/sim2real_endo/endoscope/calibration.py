@@ -11,6 +11,7 @@ from sim2real_endo.endoscope.lens import PLACEMENT, TERMS, Lens, lens_from_dict
 from sim2real_endo.endoscope.look_file import read_look_file
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.render import MAX_SIDE_PX, SimulationOptions
+from sim2real_endo.wording import counted
 
 # Bobrow et al. 2023, "Colonoscopy 3D video dataset with paired depth from 2D-3D registration".
 _C3VD = {
@@ -110,7 +111,7 @@ def _lens_from_values(values: dict[str, Any]) -> Lens:
 
 def _from_matrix(matrix: np.ndarray) -> dict[str, float]:
     if len(matrix) != 9:
-        raise UserError(f"The camera matrix has {len(matrix)} numbers. It needs 9.")
+        raise UserError(f"The camera matrix has {counted(len(matrix), 'number')}. It needs 9.")
     fx, skew, cx, below, fy, cy, *last = matrix.tolist()
     if below or last != [0, 0, 1]:
         raise UserError("The camera matrix must read fx 0 cx, 0 fy cy, 0 0 1. Transpose it, or put it in that order.")

@@ -23,9 +23,9 @@ from sim2real_endo.options.base import settings_of
 from sim2real_endo.options.render import RenderOptions, SimulationOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import require_space
+from sim2real_endo.wording import counted
 
-# Shading holds about 500 bytes a pixel, so this keeps all workers together near 4 GB.
-_PIXELS_AT_ONCE = 8_000_000
+_BYTES_FOR_ALL_WORKERS = 4_000_000_000
 # Between NumPy's calls the threads take turns, so more than this gain nothing.
 _MOST_WORKERS = 12
 # Laparoscopy has no patients to split by, so runs of this many frames stand in for them.
@@ -49,9 +49,9 @@ def export_dataset(
     count = len(simulator.flight.poses)
     _require_room(options, count)
     manifest = _write_dataset(simulator, options, progress)
-    dropped = len(manifest["dropped"])
-    summary = f"Rendered {count:,} frames of {simulator.lens.width} x {simulator.lens.height} into {options.out}"
-    summary += f"; {dropped:,} are marked too bright or too dark for training." if dropped else "."
+    dropped, lens = len(manifest["dropped"]), simulator.lens
+    summary = f"Rendered {counted(count, 'frame')} of {lens.width} x {lens.height} into {options.out}"
+    summary += f", and marked {dropped:,} as too bright or too dark for training." if dropped else "."
     return {
         "summary": summary,
         "out": str(options.out),
@@ -87,7 +87,7 @@ def _write_dataset(simulator: Simulator, options: RenderOptions, progress: Progr
         writer.write(index, view.rgb, view.depth_mm, view.mask, channels)
 
     missing = writer.missing()
-    workers = min(options.workers or os.cpu_count() or 1, _MOST_WORKERS, max(_PIXELS_AT_ONCE // simulator.area.size, 1))
+    workers = _worker_count(simulator, options)
     progress.stage("Rendering", total=count, done=count - len(missing))
     _in_parallel(write, missing, workers, progress)
     as_published = options.preset == "paper" and options.scene == "colon"
@@ -102,6 +102,12 @@ def _write_dataset(simulator: Simulator, options: RenderOptions, progress: Progr
         video=options.video,
         progress=progress,
     )
+
+
+def _worker_count(simulator: Simulator, options: RenderOptions) -> int:
+    label_bytes = (200 if options.normals or options.flow else 40) * simulator.area.size
+    affordable = _BYTES_FOR_ALL_WORKERS // (400 * simulator.canvas.ray_length.size + label_bytes)
+    return min(options.workers or os.cpu_count() or 1, _MOST_WORKERS, max(affordable, 1))
 
 
 def _require_room(options: RenderOptions, frames: int) -> None:

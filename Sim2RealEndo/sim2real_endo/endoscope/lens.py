@@ -25,6 +25,11 @@ PLACEMENT = ("width", "height", "fx", "fy", "cx", "cy")
 WIDEST_DEGREES = 82.0
 
 
+def _radius(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Never 0, and several times as quick as `hypot`."""
+    return np.sqrt(x * x + y * y + 1e-300)
+
+
 @dataclass(frozen=True)
 class Lens:
     model: str
@@ -59,7 +64,7 @@ class Lens:
         """(..., 3) points in the camera's frame to (..., 2) pixels; NaN for those that the lens cannot see."""
         x, y, z = np.moveaxis(np.asarray(points, float), -1, 0)
         angles, radii = self._curve
-        off_axis = np.maximum(np.hypot(x, y), 1e-300)
+        off_axis = _radius(x, y)
         angle = np.arctan2(off_axis, z)
         stretch = np.interp(angle, angles, radii, right=np.nan) / off_axis
         shift_x, shift_y = self._tangential(x * stretch, y * stretch, np.tan(angle))
@@ -72,7 +77,7 @@ class Lens:
         angles, radii = self._curve
         x, y = seen_x, seen_y
         for _ in range(40):
-            radius = np.maximum(np.hypot(x, y), 1e-300)
+            radius = _radius(x, y)
             slope = np.tan(np.interp(radius, radii, angles))
             shift_x, shift_y = self._tangential(x, y, slope)
             error_x, error_y = x + shift_x - seen_x, y + shift_y - seen_y
@@ -116,7 +121,7 @@ class Lens:
         p1, p2, skew_x, skew_y = self._values("p1", "p2", "skew_x", "skew_y")
         if not (p1 or p2):
             return skew_x * y, skew_y * x
-        undistort = slope / np.maximum(np.hypot(x, y), 1e-300)
+        undistort = slope / _radius(x, y)
         x, y = x * undistort, y * undistort
         return 2 * p1 * x * y + p2 * (slope**2 + 2 * x * x), p1 * (slope**2 + 2 * y * y) + 2 * p2 * x * y
 

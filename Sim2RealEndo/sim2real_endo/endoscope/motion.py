@@ -26,7 +26,7 @@ def picture_motion(
 
     What the `carried` mask covers moves with the camera, but for a `slip` of so many picture widths.
     """
-    turn, shift_mm = Rotation.from_matrix(movement[:3, :3]).as_rotvec(), movement[:3, 3]
+    turn, shift_mm = cv2.Rodrigues(movement[:3, :3])[0].ravel(), movement[:3, 3]
     share = 1 / max(1, np.linalg.norm(shift_mm) / _FASTEST_MM, np.linalg.norm(turn) / _FASTEST_RADIANS)
     *direction, nearness, held = (
         cv2.resize(plane, (_GRID, _GRID), interpolation=cv2.INTER_AREA)

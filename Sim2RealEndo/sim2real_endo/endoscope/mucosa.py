@@ -70,4 +70,6 @@ def tissue_material(
 
 
 def _tilted(normal: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    return unit_planes(normal * (1 + dot_planes(normal, gradient)) - gradient)
+    tilted = normal * (1 + dot_planes(normal, gradient))
+    tilted -= gradient
+    return unit_planes(tilted)

@@ -9,6 +9,7 @@ from sim2real_endo.datasets.pose_files import read_rows
 from sim2real_endo.errors import UserError
 from sim2real_endo.options.render import MAX_FRAMES
 from sim2real_endo.storage import read_json, write_json
+from sim2real_endo.wording import counted
 
 FORMAT_VERSION = 1
 
@@ -35,7 +36,7 @@ def read_flight(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     except (KeyError, TypeError, ValueError):
         raise UserError(f'{path} must hold "poses" of 16 numbers each, and one of any "times_s" for each.') from None
     if not 0 < len(poses) <= MAX_FRAMES:
-        raise UserError(f"{path} holds {len(poses):,} poses. A flight has from 1 to {MAX_FRAMES:,}.")
+        raise UserError(f"{path} holds {counted(len(poses), 'pose')}. A flight has from 1 to {MAX_FRAMES:,}.")
     if times_s is not None and not (np.isfinite(times_s).all() and (np.diff(times_s) > 0).all()):
         raise UserError(f"The times in {path} do not rise from each pose to the next. Put them in order.")
     poses[~np.isfinite(poses).all(axis=(1, 2))] = 0
@@ -51,19 +52,5 @@ def read_flight(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     return poses, times_s
 
 
-def read_curves(path: Path) -> list[np.ndarray]:
-    """The LPS control points of each curve in a Slicer markups file; none if the file is of another kind."""
-    content = read_json(path) if _is_json(path) else {}
-    curves = []
-    try:
-        for markup in content.get("markups", ()):
-            placed = [point for point in markup["controlPoints"] if point.get("positionStatus", "defined") == "defined"]
-            points = np.array([point["position"] for point in placed], float).reshape(len(placed), 3)
-            points *= {"LPS": [1, 1, 1], "RAS": [-1, -1, 1]}[markup.get("coordinateSystem", "LPS")]
-            points = points[np.linalg.norm(np.diff(points, axis=0, prepend=np.inf), axis=1) > 1e-3]
-            curves.append(points)
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise UserError(f"{path} is not a markups file as Slicer writes them. Save the curve again.") from None
-    if "markups" in content and min(map(len, curves), default=0) < 2:
-        raise UserError(f"A curve in {path} has fewer than two points. Place more, and save it again.")
-    return curves
+def holds_curves(path: Path) -> bool:
+    return _is_json(path) and "markups" in read_json(path)

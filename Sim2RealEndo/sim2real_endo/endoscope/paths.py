@@ -9,12 +9,14 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation, Slerp
 
 from sim2real_endo.endoscope.chance import chance, sway
-from sim2real_endo.endoscope.path_files import read_curves, read_flight
+from sim2real_endo.endoscope.path_files import holds_curves, read_flight
 from sim2real_endo.endoscope.raycast import RayCaster
 from sim2real_endo.endoscope.vectors import look_along, unit
 from sim2real_endo.errors import UserError
-from sim2real_endo.geometry import Centerline, ColonGeometry
+from sim2real_endo.geometry import Centerline, ColonGeometry, arc_of
+from sim2real_endo.markups import read_curves
 from sim2real_endo.options.render import MAX_FRAMES, SimulationOptions
+from sim2real_endo.wording import counted
 
 FPS = 30.0
 _STEP_MM = 0.5
@@ -160,8 +162,8 @@ def _scatter(track: _Track, chosen: np.ndarray, caster: RayCaster, options: Simu
 def _users_flight(geometry: ColonGeometry, caster: RayCaster, options: SimulationOptions) -> Flight:
     path = options.path_file
     assert path is not None
-    if curves := read_curves(path):
-        poses, pieces = _along_curves(curves)
+    if holds_curves(path):
+        poses, pieces = _along_curves(read_curves(path))
         _refuse_outside(caster, poses, f"The curve in {path} leaves the lumen", "Move that part of it inside.")
         poses = _between(poses, pieces, np.linspace(0, len(poses) - 1, options.frame_count))
     else:
@@ -172,7 +174,7 @@ def _users_flight(geometry: ColonGeometry, caster: RayCaster, options: Simulatio
             _refuse_outside(caster, poses, f"The way between the keyframes in {path} leaves the lumen", "Add more.")
         elif options.frames:
             if options.frames > len(poses):
-                raise UserError(f"{path} has only {len(poses):,} poses. Lower --frames, or leave it out.")
+                raise UserError(f"{path} has only {counted(len(poses), 'pose')}. Lower --frames, or leave it out.")
             poses = poses[np.linspace(0, len(poses) - 1, options.frames).round().astype(int)]
     if not geometry.centerlines:
         return Flight(poses, None, np.zeros(len(poses), int), FPS)
@@ -190,7 +192,7 @@ def _refuse_outside(caster: RayCaster, poses: np.ndarray, problem: str, remedy: 
 def _along_curves(curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     legs = []
     for points in curves:
-        arc_mm = Centerline(points, np.zeros(len(points))).arc_mm
+        arc_mm = arc_of(points)
         spline = CubicSpline(arc_mm, points, bc_type="natural")
         steps_mm = np.linspace(0, arc_mm[-1], min(int(arc_mm[-1] / _STEP_MM) + 2, 50_000))
         legs.append(untwisted_poses(spline(steps_mm), spline(steps_mm, 1)))

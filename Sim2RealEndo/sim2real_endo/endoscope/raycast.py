@@ -29,6 +29,8 @@ class Hits:
 
     def interpolate(self, triangles: np.ndarray, values: np.ndarray) -> np.ndarray:
         """(channels, *shape) from float32 (vertices, channels). It is finite but means nothing at a miss."""
+        if not self.triangle.size:
+            return np.empty((values.shape[1], *self.u.shape), np.float32)
         corners = triangles.take(self.triangle.ravel(), axis=0)
         first, second, third = (cv2.transpose(values.take(corners[:, corner], axis=0)) for corner in range(3))
         for other, weight in ((second, self.u), (third, self.v)):
@@ -73,18 +75,18 @@ class RayCaster:
         shape = directions.shape[:-1]
         directions = np.ascontiguousarray(directions, np.float32).reshape(-1, 3)
         origins = (origins_mm - self._centre_mm).astype(np.float32).reshape(-1, 3)
-        origins = np.tile(origins, (len(directions), 1)) if len(origins) == 1 else origins
-        found = self._scene.run(origins, directions, output=1)
+        found = self._scene.run(np.broadcast_to(origins, directions.shape), directions, output=1)
         missed = np.flatnonzero(found["primID"] < 0)
         found["tfar"][missed], found["u"][missed], found["v"][missed] = np.inf, 0, 0
         return Hits(*(found[name].reshape(shape) for name in ("tfar", "primID", "u", "v")))
 
-    def look(self, pose: np.ndarray, pixel_rays: np.ndarray) -> Hits:
-        """What each pixel sees. The distance is z, and a pixel without a ray is a miss."""
-        blind = np.isnan(pixel_rays[..., 0])
+    def look(self, pose: np.ndarray, rays: np.ndarray) -> Hits:
+        """What (..., 3) float32 rays in the camera's frame meet. The distance is z, and a NaN ray is a miss."""
+        blind = np.isnan(rays[..., 0])
         if not blind.any():
-            return self.cast(pose[:3, 3], cv2.transform(pixel_rays, pose[:3, :3]))
-        hits = self.look(pose, np.nan_to_num(pixel_rays, nan=1))
+            turned = cv2.transform(rays.reshape(1, -1, 3), pose[:3, :3]).reshape(rays.shape) if rays.size else rays
+            return self.cast(pose[:3, 3], turned)
+        hits = self.look(pose, np.nan_to_num(rays, nan=1))
         hits.distance[blind], hits.triangle[blind] = np.inf, -1
         return hits
 

@@ -5,14 +5,14 @@ from functools import cache
 import cv2
 import numpy as np
 
+from sim2real_endo.endoscope.canvas import USUAL_PX
 from sim2real_endo.endoscope.chance import chance
+from sim2real_endo.endoscope.lens import Lens
 from sim2real_endo.endoscope.look import CameraLook
 from sim2real_endo.endoscope.patterns import clouds
 from sim2real_endo.endoscope.vectors import constant, dot_planes, ramp
 
 _LUMA = constant([0.3, 0.59, 0.11])
-# Sizes in pixels are for a frame of this width.
-_USUAL_PX = 256
 
 
 def _blur(planes: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -27,17 +27,16 @@ def _blur(planes: np.ndarray, sigma_px: float) -> np.ndarray:
     return np.stack([cv2.resize(cv2.GaussianBlur(plane, (0, 0), sigma_px / shrink), size) for plane in shrunk])
 
 
-def _smear(planes: np.ndarray, grid: np.ndarray, reach_px: np.ndarray, rounds: int) -> np.ndarray:
-    """The mean of 2 ** rounds samples along each pixel's (2, h, w) `reach_px`, centred on the pixel."""
+def _smear(planes: np.ndarray, grid: np.ndarray, steps_px: list[np.ndarray]) -> np.ndarray:
+    """For each (2, h, w) step in turn, the mean of the samples one step to either side of each pixel."""
     picture = cv2.merge([*planes, planes[0]])
-    for turn in range(rounds):
-        step = reach_px * 0.5 ** (turn + 2)
-        taps = [
+    for step in steps_px:
+        ahead, behind = (
             cv2.remap(picture, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for at in (grid + step, grid - step)
-        ]
-        picture = cv2.addWeighted(taps[0], 0.5, taps[1], 0.5, 0)
-    return cv2.transpose(picture.reshape(-1, 4))[:3].reshape(planes.shape)
+        )
+        picture = np.add(ahead, behind, out=ahead)
+    return cv2.transpose(picture.reshape(-1, 4))[:3].reshape(planes.shape) * 0.5 ** len(steps_px)
 
 
 def _along_outlines(range_mm: np.ndarray) -> np.ndarray:
@@ -45,7 +44,7 @@ def _along_outlines(range_mm: np.ndarray) -> np.ndarray:
     level = cv2.GaussianBlur(np.log(range_mm), (3, 3), 0)
     along = np.stack([cv2.Sobel(level, -1, 0, 1), -cv2.Sobel(level, -1, 1, 0)])
     edge = np.minimum(cv2.blur(np.abs(cv2.Laplacian(level, -1)), (3, 3)) * 40, 1)
-    return along * (3.2 * edge / np.sqrt(dot_planes(along, along) + 1e-9))
+    return along * (0.8 * edge / np.sqrt(dot_planes(along, along) + 1e-9))
 
 
 def smoke_over(light: np.ndarray, range_mm: np.ndarray, amount: float, drift: np.ndarray) -> np.ndarray:
@@ -72,14 +71,19 @@ def _grain() -> np.ndarray:
 
 
 class Sensor:
-    def __init__(self, inside: np.ndarray) -> None:
-        """`inside` is the (h, w) part of the picture that the lens and its border leave."""
-        height, width = inside.shape
-        self._inside = inside
-        self._scale = width / _USUAL_PX
+    def __init__(self, inside: np.ndarray, canvas: Lens) -> None:
+        """`inside` is the (h, w) part of the frame that the lens and its border leave. Light comes on the `canvas`."""
+        height, width = canvas.height, canvas.width
+        self._inside = cv2.merge([inside.astype(np.uint8) * np.uint8(255)] * 3)
+        self._scale = width / USUAL_PX
+        frame_scale, share = inside.shape[1] / USUAL_PX, width / inside.shape[1]
+        self._softness, self._sharpening_px = max(frame_scale, 1) ** 0.7 * share, 1.2 * frame_scale**0.5 * share
+        inside = cv2.resize(inside.astype(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
         self._grid = np.mgrid[:height, :width][::-1].astype(np.float32, order="C")
         from_centre = self._grid - constant([(width - 1) / 2, (height - 1) / 2])
         self._corner = dot_planes(from_centre, from_centre) * (4 / (width**2 + height**2))
+        beyond = [(0, max(side - 256, 0)) for side in (height, width)]
+        self._grain = np.pad(_grain(), [(0, 0), *beyond], "wrap")
         self._metered = np.flatnonzero(inside)[:: max(int(inside.sum()) // 2000, 1) | 1]
 
     def develop(
@@ -95,21 +99,23 @@ class Sensor:
         light *= self._gain(look, light)
         # Highlights are far brighter than white; unlimited, any blur would spread them over the picture.
         np.minimum(light, 2.2, out=light)
-        light = _smear(light, self._grid, _along_outlines(range_mm), 1)
+        steps_px = [_along_outlines(range_mm)]
         if motion_px is not None and look.shutter:
             longest_px = float(np.abs(motion_px[:, ::8, ::8]).max()) * look.shutter
             if longest_px > 1:
-                light = _smear(light, self._grid, motion_px * look.shutter, min(int(np.log2(longest_px)) + 1, 3))
+                rounds = min(int(np.log2(longest_px)) + 1, 3)
+                steps_px += [motion_px * (look.shutter * 0.5 ** (turn + 2)) for turn in range(rounds)]
+        light = _smear(light, self._grid, steps_px)
         picture = self._respond(look, self._focus(look, light, range_mm))
         if look.noise:
             picture += self._noise(rng) * look.noise
         if look.sharpening:
             luma = dot_planes(picture, _LUMA)[None]
-            picture += (luma - _blur(luma, 1.2 * self._scale**0.5)) * look.sharpening
+            picture += (luma - _blur(luma, self._sharpening_px)) * look.sharpening
         np.clip(picture, 0, 1, out=picture)
         picture *= constant(look.white * 255)
-        picture *= self._inside
-        return cv2.merge(list((picture + 0.5).astype(np.uint8)))
+        rgb = cv2.merge(list((picture + 0.5).astype(np.uint8)))
+        return cv2.resize(rgb, self._inside.shape[1::-1], interpolation=cv2.INTER_CUBIC) & self._inside
 
     def _gain(self, look: CameraLook, light: np.ndarray) -> float:
         """Auto exposure, between metering the average and metering the peaks. It has no memory of other frames."""
@@ -119,7 +125,7 @@ class Sensor:
         return look.brightness / max(average + look.peak_metering * (peak - average), 1e-4)
 
     def _focus(self, look: CameraLook, light: np.ndarray, range_mm: np.ndarray) -> np.ndarray:
-        light = _blur(light, look.softness_px * max(self._scale, 1) ** 0.7)
+        light = _blur(light, look.softness_px * self._softness)
         if look.defocus:
             confusion = np.abs(look.focus_mm / range_mm - 1) * (0.45 * look.defocus)
             share = _blur(np.minimum(np.square(confusion), 1)[None], 1.2 * self._scale)
@@ -141,7 +147,6 @@ class Sensor:
         return picture
 
     def _noise(self, rng: np.random.Generator) -> np.ndarray:
-        height, width = self._inside.shape
+        height, width = self._corner.shape
         top, left = rng.integers(256, size=2)
-        grain = _grain() if max(height, width) <= 256 else np.tile(_grain(), (1, height // 512 + 2, width // 512 + 2))
-        return grain[:, top : top + height, left : left + width]
+        return self._grain[:, top : top + height, left : left + width]

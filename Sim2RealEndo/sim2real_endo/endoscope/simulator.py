@@ -12,8 +12,9 @@ from sim2real_endo.endoscope.border import area_for
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.chance import chance
 from sim2real_endo.endoscope.handling import Hands
-from sim2real_endo.endoscope.lighting import Material, illuminate
-from sim2real_endo.endoscope.look import Look, draw_look
+from sim2real_endo.endoscope.lattice import Lattice, WallView
+from sim2real_endo.endoscope.lighting import illuminate
+from sim2real_endo.endoscope.look import draw_look
 from sim2real_endo.endoscope.look_file import read_look_file
 from sim2real_endo.endoscope.motion import picture_motion, shake
 from sim2real_endo.endoscope.mucosa import tissue_material
@@ -23,8 +24,8 @@ from sim2real_endo.endoscope.raycast import Hits, RayCaster
 from sim2real_endo.endoscope.sensor import Sensor, smoke_over
 from sim2real_endo.endoscope.solids import Solids
 from sim2real_endo.endoscope.texture import tiles
-from sim2real_endo.endoscope.vectors import constant, dot_planes, transform, turn_planes
-from sim2real_endo.endoscope.wall import Wall, join, make_tissue
+from sim2real_endo.endoscope.vectors import constant, transform, turn_planes, unit_planes
+from sim2real_endo.endoscope.wall import NORMAL, Wall, join, make_tissue
 from sim2real_endo.errors import UserError
 from sim2real_endo.geometry import ColonGeometry
 from sim2real_endo.options.render import SimulationOptions
@@ -50,22 +51,36 @@ class View:
 
 
 @dataclass(frozen=True)
-class _Held:
-    """The instruments, the flat positions of the pixels that show them, and those pixels' hits."""
+class _Shown:
+    """Solids, the flat positions of the pixels that show them, and those pixels' hits."""
 
     solids: Solids
     pixels: np.ndarray
     hits: Hits
 
 
-@dataclass(frozen=True)
-class _Sighting:
-    """What the rays of one frame met."""
+class _Instruments:
+    """They can be thinner than any lattice, so every pixel's ray is cast at them."""
 
-    wall: Hits
-    depth_mm: np.ndarray
-    """inf where nothing."""
-    held: _Held | None
+    def __init__(self, solids: Solids | None) -> None:
+        self._solids = solids
+        self._caster = solids and RayCaster(solids.vertices_mm, solids.triangles)
+
+    def before(self, wall_mm: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, _Shown | None]:
+        """The depth with them in front of the wall, and where they show."""
+        if not (self._solids and self._caster):
+            return wall_mm, None
+        hits = self._caster.cast(np.zeros(3), rays)
+        pixels = np.flatnonzero(hits.distance < wall_mm)
+        shown = _Shown(self._solids, pixels, hits.select(pixels)) if pixels.size else None
+        return np.minimum(hits.distance, wall_mm), shown
+
+
+def _mask(shape: tuple[int, ...], shown: _Shown | None) -> np.ndarray:
+    mask = np.zeros(shape, bool)
+    if shown:
+        mask.ravel()[shown.pixels] = True
+    return mask
 
 
 def _build_wall(geometry: ColonGeometry | None, options: SimulationOptions) -> Wall:
@@ -110,15 +125,13 @@ class Simulator:
             if patterns:
                 patterns.result()
         progress.advance()
-        self._rays = np.nan_to_num(self.lens.pixel_rays, nan=1)
-        self._outside = np.flatnonzero(~self.area)
-        self._ray_length = np.linalg.norm(self._rays, axis=-1)
-        self._sight = np.ascontiguousarray(np.moveaxis(self._rays, -1, 0) / self._ray_length)
-        steps = [np.gradient(self._sight, axis=axis) for axis in (1, 2)]
-        self._pixel_angle = np.sqrt(np.maximum(*(dot_planes(step, step) for step in steps))).clip(
-            1e-6, 2 / self.lens.fx
-        )
-        self._sensor = Sensor(self.area)
+        self._lattice = Lattice(self.lens)
+        self.canvas = self._lattice.canvas
+        self._sensor = Sensor(self.area, self.canvas.lens)
+
+    @cached_property
+    def _rays(self) -> np.ndarray:
+        return np.nan_to_num(self.lens.pixel_rays, nan=1)
 
     def with_options(self, options: SimulationOptions, progress: Progress = SILENT) -> "Simulator":
         """Another lens, look, path or instrument. The tree is shared unless the wall itself changes."""
@@ -160,70 +173,80 @@ class Simulator:
         """
         options, pose = self.options, np.asarray(pose, float)
         hands = Hands(options, self.lens, self.wall.caster, index)
-        seen = self._cast(pose, hands.instruments(pose, index))
+        wall, solids = self._lattice.look(self.wall, pose), hands.instruments(pose, index)
+        instruments = _Instruments(solids)
+        on_canvas = instruments.before(wall.canvas_depth_mm, self.canvas.rays)
+        rgb = self._colour(pose, index, before, wall, *on_canvas)
+
+        same_grid = wall.canvas_depth_mm is wall.depth_mm
+        depth_mm, held = on_canvas if same_grid else instruments.before(wall.depth_mm, self._rays)
+        found = (depth_mm < np.inf) & self.area
+        depth_mm, mask = np.where(found, depth_mm, np.float32(0)), _mask(found.shape, held)
+        polyps = wall.added & found & ~mask if options.polyps else None
+        view = View(rgb, depth_mm, mask & found if options.scene != "colon" else None, polyps)
+        if normals:
+            view = replace(view, normals=cv2.merge(list(self._normals(pose, held) * found)))
+        if after is not None:
+            view = replace(view, flow_px=self._flow(held, depth_mm, pose, after, hands.instruments(after, index + 1)))
+        return view
+
+    def _colour(
+        self,
+        pose: np.ndarray,
+        index: int,
+        before: np.ndarray | None,
+        wall: WallView,
+        depth_mm: np.ndarray,
+        held: _Shown | None,
+    ) -> np.ndarray:
+        """`depth_mm` and `held` are on the canvas."""
+        options, canvas = self.options, self.canvas
         frames_per_look = options.frames_per_look or (1 if options.scattered else 0)
         look = draw_look(options, index // frames_per_look if frames_per_look else 0, self.fitted)
-        range_mm = np.clip(seen.depth_mm * self._ray_length, 1e-3, _NOTHING_MM)
-        sight = turn_planes(pose[:3, :3], self._sight)
-        material = self._material(look, seen, pose, sight, range_mm)
+        range_mm = np.clip(depth_mm * canvas.ray_length, 1e-3, _NOTHING_MM)
+        sight = turn_planes(pose[:3, :3], canvas.sight)
+        position_mm = sight * range_mm + constant(pose[:3, 3])
+        material = tissue_material(look.tissue, wall.traits, position_mm, sight, range_mm * canvas.pixel_angle)
+        if wall.hits and (props := self._props(wall.hits)):
+            props.solids.paint(material, props.pixels, props.hits, sight, np.eye(3))
+        if held:
+            held.solids.paint(material, held.pixels, held.hits, sight, pose[:3, :3])
         light = illuminate(look.light, material, pose, sight, range_mm)
         light *= range_mm < _NOTHING_MM
         if look.light.smoke:
             light = smoke_over(light, range_mm, look.light.smoke, look.tissue.shift[3] + index * 0.002)
-
-        mask = np.zeros(self.area.shape, bool)
-        if seen.held:
-            mask.ravel()[seen.held.pixels] = True
         motion_px = None
         if before is not None and look.camera.shutter:
-            movement = np.linalg.inv(before) @ pose
+            movement, carried = np.linalg.inv(before) @ pose, _mask(range_mm.shape, held)
             # In a scattered view, an instrument is now and then caught moving fast.
             slip = chance(options.seed, "slip", index).normal(size=2) ** 3 * (0.012 * options.scattered)
-            motion_px = picture_motion(self.lens, self._sight, range_mm, movement, mask, slip.clip(-0.07, 0.07))
-        rgb = self._sensor.develop(look.camera, light, range_mm, motion_px, chance(options.seed, "noise", index))
+            motion_px = picture_motion(canvas.lens, canvas.sight, range_mm, movement, carried, slip.clip(-0.07, 0.07))
+        return self._sensor.develop(look.camera, light, range_mm, motion_px, chance(options.seed, "noise", index))
 
-        depth_mm = seen.depth_mm.copy()
-        depth_mm[np.isinf(depth_mm)] = depth_mm.ravel()[self._outside] = 0
-        found = depth_mm > 0
-        polyps = (seen.wall.triangle >= self.wall.first_added) & found & ~mask if options.polyps else None
-        view = View(rgb, depth_mm, mask & found if options.scene != "colon" else None, polyps)
-        if normals:
-            view = replace(view, normals=cv2.merge(list(turn_planes(pose[:3, :3].T, material.normal) * found)))
-        if after is not None:
-            view = replace(view, flow_px=self._flow(seen, depth_mm, pose, after, hands.instruments(after, index + 1)))
-        return view
-
-    def _cast(self, pose: np.ndarray, instruments: Solids | None) -> _Sighting:
-        wall = self.wall.caster.look(pose, self._rays)
-        if instruments is None:
-            return _Sighting(wall, wall.distance, None)
-        hits = RayCaster(instruments.vertices_mm, instruments.triangles).cast(np.zeros(3), self._rays)
-        pixels = np.flatnonzero(hits.distance < wall.distance)
-        held = _Held(instruments, pixels, hits.select(pixels)) if pixels.size else None
-        return _Sighting(wall, np.minimum(hits.distance, wall.distance), held)
-
-    def _material(
-        self, look: Look, seen: _Sighting, pose: np.ndarray, sight: np.ndarray, range_mm: np.ndarray
-    ) -> Material:
+    def _props(self, hits: Hits) -> _Shown | None:
         wall = self.wall
-        traits = seen.wall.interpolate(wall.caster.triangles, wall.traits)
-        position_mm = sight * range_mm + constant(pose[:3, 3])
-        material = tissue_material(look.tissue, traits, position_mm, sight, range_mm * self._pixel_angle)
-        if wall.props and (pixels := np.flatnonzero(seen.wall.triangle >= wall.first_added)).size:
-            hits = seen.wall.select(pixels)
-            hits = replace(hits, triangle=hits.triangle - wall.first_added)
-            wall.props.paint(material, pixels, hits, sight, np.eye(3))
-        if seen.held:
-            seen.held.solids.paint(material, seen.held.pixels, seen.held.hits, sight, pose[:3, :3])
-        return material
+        if not (wall.props and (pixels := np.flatnonzero(hits.triangle >= wall.first_added)).size):
+            return None
+        hits = hits.select(pixels)
+        return _Shown(wall.props, pixels, replace(hits, triangle=hits.triangle - wall.first_added))
+
+    def _normals(self, pose: np.ndarray, held: _Shown | None) -> np.ndarray:
+        """(3, h, w) in the camera's frame, from a ray for every pixel."""
+        wall, to_camera, rays = self.wall, pose[:3, :3].T, self._rays.reshape(-1, 3)
+        hits = wall.caster.look(pose, rays)
+        normals = unit_planes(turn_planes(to_camera, hits.interpolate(wall.caster.triangles, wall.traits)[NORMAL]))
+        for shown, turn in ((self._props(hits), to_camera), (held, np.eye(3))):
+            if shown:
+                normals[:, shown.pixels] = shown.solids.normals(shown.hits, rays[shown.pixels].T, turn)
+        return normals.reshape(3, *self.area.shape)
 
     def _flow(
-        self, seen: _Sighting, depth_mm: np.ndarray, pose: np.ndarray, after: np.ndarray, moved: Solids | None
+        self, held: _Shown | None, depth_mm: np.ndarray, pose: np.ndarray, after: np.ndarray, moved: Solids | None
     ) -> np.ndarray:
         points_mm = transform(np.linalg.inv(after) @ pose, self._rays * depth_mm[..., None])
-        if moved and seen.held:
-            followed = seen.held.hits.interpolate(moved.triangles, moved.vertices_mm)
-            points_mm.reshape(-1, 3)[seen.held.pixels] = followed.T
+        if moved and held:
+            followed = held.hits.interpolate(moved.triangles, moved.vertices_mm)
+            points_mm.reshape(-1, 3)[held.pixels] = followed.T
         flow_px = self.lens.project(points_mm) - np.moveaxis(np.indices(depth_mm.shape)[::-1], 0, -1)
         flow_px[depth_mm == 0] = np.nan
         return flow_px.astype(np.float32)

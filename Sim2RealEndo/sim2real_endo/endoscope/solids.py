@@ -65,14 +65,17 @@ class Solids:
         self._owner = np.repeat(np.arange(len(parts)), [len(mesh) for mesh in meshes])
         self._finishes = [part.finish for part in parts]
 
+    def normals(self, hits: Hits, sight: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        """(3, n), each against its line of `sight`."""
+        return _facing(turn_planes(turn, hits.interpolate(self.triangles, self._traits)[:3]), sight)
+
     def paint(self, material: Material, pixels: np.ndarray, hits: Hits, sight: np.ndarray, turn: np.ndarray) -> None:
         """Put these solids into `material` at flat `pixels`, which `hits` are for.
 
         `sight` is the picture of unit directions from the camera, and `turn` takes the solids' axes to the world's.
         """
         traits, sight = hits.interpolate(self.triangles, self._traits), sight.reshape(3, -1)[:, pixels]
-        normal, grain = unit_planes(turn_planes(turn, traits[:3])), turn_planes(turn, traits[3:6])
-        normal *= np.where(dot_planes(normal, sight) > 0, np.float32(-1), np.float32(1))
+        normal, grain = _facing(turn_planes(turn, traits[:3]), sight), turn_planes(turn, traits[3:6])
         smear = _sample(_dirt(), traits[7] * 160 + self._owner[hits.triangle] * 37, traits[6] * 5)
         # Drawn and ground surfaces scatter along their grain, which stretches a highlight into a streak.
         lean = np.clip(dot_planes(grain, sight), -0.93, 0.93)
@@ -94,6 +97,10 @@ class Solids:
             flat.metal[pixels[own]] = metal * (1 - ink)
             flat.gloss[pixels[own]] = finish.gloss * (1 - 0.8 * ink) * np.exp(0.2 * smear[own] - blood)
             flat.shininess[pixels[own]] = finish.shininess
+
+
+def _facing(normal: np.ndarray, sight: np.ndarray) -> np.ndarray:
+    return unit_planes(normal) * np.where(dot_planes(normal, sight) > 0, np.float32(-1), np.float32(1))
 
 
 @cache

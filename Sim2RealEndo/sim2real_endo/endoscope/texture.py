@@ -28,13 +28,13 @@ class Footprint:
 
     position_mm: np.ndarray
     facing: np.ndarray
-    """(3, h, w), the weight of the projection along each axis."""
+    """(3, h, w), what one stored step is worth in the projection along each axis."""
     log2_size_mm: np.ndarray
 
 
 def footprint(position_mm: np.ndarray, normal: np.ndarray, size_mm: np.ndarray) -> Footprint:
     facing = np.square(np.square(np.square(normal)))
-    facing *= 1 / (facing.sum(axis=0) + 1e-12)
+    facing *= (1 / _STEPS_PER_UNIT) / (facing.sum(axis=0) + 1e-12)
     return Footprint(position_mm, facing, np.log2(size_mm))
 
 
@@ -49,8 +49,8 @@ class Tile:
             self._atlas[:side, left : left + side] = cv2.copyMakeBorder(level, 1, 1, 1, 1, cv2.BORDER_WRAP)
             level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
-    def _project(self, where: Footprint, span_mm: float, shift: np.ndarray) -> list[np.ndarray]:
-        """Each projection's weighted (4, h, w) values."""
+    def _project(self, where: Footprint, span_mm: float, shift: np.ndarray) -> list[list[np.ndarray]]:
+        """Each projection's four weighted planes."""
         level = np.clip(np.floor(where.log2_size_mm + float(np.log2(_SIDE / span_mm) + 0.3)), 0, _LEVELS - 1)
         scale = np.exp2(-level)
         texel = where.position_mm * (1 / span_mm)
@@ -61,21 +61,30 @@ class Tile:
         left = (1 - scale) * (2 * _SLOT)
         projections = []
         for weight, (across, down) in zip(where.facing, _PLANES, strict=True):
-            read = cv2.remap(self._atlas, texel[across] + left, texel[down], cv2.INTER_LINEAR)
-            values = cv2.transpose(read.reshape(-1, 4)).reshape(4, *weight.shape).astype(np.float32)
-            values -= 128
-            values *= weight * (1 / _STEPS_PER_UNIT)
-            projections.append(values)
+            at = texel[across] + left, texel[down]
+            read = cv2.remap(self._atlas, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            # With the top bit flipped, the stored 0 to 255 read as -128 to 127.
+            planes = cv2.split(np.bitwise_xor(read, 128, out=read).view(np.int8))
+            projections.append([cv2.multiply(plane, weight, dtype=cv2.CV_32F) for plane in planes])
         return projections
 
-    def read(self, where: Footprint, span_mm: float, shift: np.ndarray) -> np.ndarray:
-        x, y, z = self._project(where, span_mm, shift)
-        return x + y + z
+    def read(self, where: Footprint, span_mm: float, shift: np.ndarray) -> list[np.ndarray]:
+        return _summed(*self._project(where, span_mm, shift))
 
-    def read_relief(self, where: Footprint, span_mm: float, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def read_relief(self, where: Footprint, span_mm: float, shift: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """The first two patterns, and the relief's (3, h, w) gradient in space."""
         x, y, z = self._project(where, span_mm, shift)
-        return x[:2] + y[:2] + z[:2], np.stack([y[3] + z[2], x[2] + z[3], x[3] + y[2]])
+        gradient = np.empty_like(where.facing)
+        for out, slopes in zip(gradient, ((y[3], z[2]), (x[2], z[3]), (x[3], y[2])), strict=True):
+            np.add(*slopes, out=out)
+        return _summed(x[:2], y[:2], z[:2]), gradient
+
+
+def _summed(x: list[np.ndarray], y: list[np.ndarray], z: list[np.ndarray]) -> list[np.ndarray]:
+    for total, second, third in zip(x, y, z, strict=True):
+        total += second
+        total += third
+    return x
 
 
 @dataclass(frozen=True)
