@@ -10,6 +10,8 @@ from sim2real_endo.datasets.lens import Box
 
 _STEP = 10
 _CORNER_TOLERANCE = 4
+# Of a box's side. An upright instrument and a level fold can meet in a corner, but do not run on to the rim.
+_LEAST_EDGE_SHARE = 0.4
 
 
 def find_insets(rgb: np.ndarray, lit: np.ndarray) -> tuple[Box, ...]:
@@ -30,7 +32,11 @@ def find_insets(rgb: np.ndarray, lit: np.ndarray) -> tuple[Box, ...]:
             miss = max(abs((x_to if leftward else x_from) - x), abs((y_to if upward else y_from) - y))
             left, columns = _outward(x, leftward, width)
             top, rows = _outward(y, upward, height)
-            if miss <= _CORNER_TOLERANCE and lit[top : top + rows, left : left + columns].sum() < 0.35 * moments["m00"]:
+            across, down = slice(left, left + columns), slice(top, top + rows)
+            if miss > _CORNER_TOLERANCE or lit[down, across].sum() >= 0.35 * moments["m00"]:
+                continue
+            sides = _beside(level, lit, y, upward)[across], _beside(upright, lit.T, x, leftward)[down]
+            if all(np.sum(side == 2) >= _LEAST_EDGE_SHARE * np.count_nonzero(side) for side in sides):
                 boxes.append((left, top, columns, rows))
     return (*boxes, *(box for box in _black_corners(lit, shortest) if not any(alike(box, one) for one in boxes)))
 
@@ -67,6 +73,15 @@ def _level_edges(rgb: np.ndarray, shortest: int) -> list[tuple[int, int, int]]:
     return [(top + rows // 2, left, left + columns - 1) for left, top, columns, rows in runs if rows <= 3]
 
 
+def _beside(edges: list[tuple[int, int, int]], lit: np.ndarray, row: int, below: bool) -> np.ndarray:
+    """For each column, 1 if the picture lies just below or above the row, and 2 if it also has an edge there."""
+    kinds = np.ones(lit.shape[1], int)
+    for other, first, last in edges:
+        if abs(other - row) <= 1:
+            kinds[first : last + 1] = 2
+    return kinds * lit[np.clip(row + (3 if below else -3), 0, len(lit) - 1)]
+
+
 def _outward(position: int, toward_zero: bool, length: int) -> tuple[int, int]:
     """Start and length of the span from an edge, itself included, to the frame's side."""
     return (0, position + 2) if toward_zero else (max(0, position - 2), length - max(0, position - 2))
@@ -80,7 +95,7 @@ def _strips(edges: list[tuple[int, int, int]], lit: np.ndarray, middle: float) -
         inner, outer = (row + 3, row - 3) if row < middle else (row - 3, row + 3)
         if min(inner, outer) < 0 or max(inner, outer) >= len(lit) or lit[outer].sum() < 0.08 * min(lit.shape):
             continue
-        covered = sum(lit[inner, first : last + 1].sum() for other, first, last in edges if abs(other - row) <= 1)
+        covered = np.sum(_beside(edges, lit, row, row < middle) == 2)
         if covered > 0.85 * lit[inner].sum() > 0 and lit[top : top + rows].sum() < 0.4 * lit.sum():
             strips.append((top, rows))
     return strips

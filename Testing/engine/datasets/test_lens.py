@@ -136,3 +136,11 @@ def test_endovis_2017_is_cropped_to_its_published_picture(real_data):
     assert frame.lens.box == pytest.approx((320, 28, 1280, 1024), abs=22)
     original = read_rgb(real_data / "native/endovis17/Images/frame000.png")
     assert (frame.rgb == original)[box_slices(frame.lens.box)].mean() > 0.98
+
+
+def test_an_upright_instrument_and_a_level_fold_are_no_inset(tmp_path):
+    screen = Screen(octagon(WIDE, 330, 10, 600, 520, 90))
+    rgb = screen.show()
+    rgb[150:220, 530:600] //= 3
+    write_image(tmp_path / "frame.png", rgb)
+    assert overlap(open_frames(tmp_path / "frame.png").read(0).lens.mask, screen.lens) > 0.97
