@@ -1,13 +1,14 @@
 """The `frames` command: what the other commands will make of an input."""
 
+from collections import Counter, defaultdict
 from typing import Any
 
 import cv2
 import numpy as np
 
-from sim2real_endo.datasets.frames import Frame, Frames
+from sim2real_endo.datasets.frames import Frame
 from sim2real_endo.datasets.images import write_image
-from sim2real_endo.datasets.lens import box_slices, resize
+from sim2real_endo.datasets.lens import LensArea, box_slices
 from sim2real_endo.datasets.manifests import MANIFEST, heading, refuse_foreign, refuse_nesting
 from sim2real_endo.datasets.pictures import MASK_COLOUR, contact_sheet, fit_square, label_pictures
 from sim2real_endo.datasets.real_frames import spread_evenly
@@ -17,7 +18,7 @@ from sim2real_endo.options.frames import InspectOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import staged_folder, write_json
 
-_CELL, _COLUMNS = 256, 6
+_CELL, _COLUMNS, _SHOWN = 256, 6, 12
 _LEFT_OUT_COLOUR = (70, 70, 110)
 
 
@@ -31,14 +32,20 @@ def inspect_frames(options: InspectOptions, progress: Progress = SILENT) -> dict
         labels = not frames.has_depth or frames.depth_kind is not None
         if not labels:
             progress.note("The depth maps are not checked: give --depth-unit-mm or --depth-kind for that.")
-        selection = select_for_training(frames, progress, labels=labels)
+        samples = _Samples()
+        selection = select_for_training(frames, progress, labels=labels, watch=samples.watch)
+        unread = {index: why for index, why in frames.dropped.items() if frames.names[index] not in frames.skipped}
+        for reason in set(unread.values()):
+            chosen = spread_evenly([index for index in sorted(unread) if unread[index] == reason], _SHOWN)
+            for frame in frames.stream(chosen, labels=False):
+                samples.watch(frame, reason)
         readable = [index for index, name in enumerate(frames.names) if name not in frames.skipped]
-        shown = list(frames.map(_crop_row, spread_evenly(selection.indices or readable, 12), labels))
+        shown = samples.of(None) or list(frames.map(_crop_row, spread_evenly(readable, _SHOWN), labels))
         pictures = [picture for _, row in shown for picture in row]
         write_image(folder / "preview.png", contact_sheet(pictures, _COLUMNS, _CELL))
-        dropped = {index: why for index, why in selection.dropped.items() if frames.names[index] not in frames.skipped}
-        if dropped:
-            write_image(folder / "dropped.png", _dropped_sheet(frames, dropped))
+        if dropped := [(picture, why) for why in selection.counts for picture in samples.of(why)]:
+            tiles, captions = zip(*dropped, strict=True)
+            write_image(folder / "dropped.png", contact_sheet(tiles, _SHOWN, _CELL // 2, captions))
         found = {
             "frame_count": len(frames),
             "group_count": len(set(frames.groups)),
@@ -56,29 +63,43 @@ def inspect_frames(options: InspectOptions, progress: Progress = SILENT) -> dict
     return {"summary": summary, "out": str(options.out), "preview": str(preview), **found}
 
 
-def crop_picture(frame: Frame) -> np.ndarray:
-    """The whole frame, with what is left out in a flat colour and the lens's box outlined."""
-    lens = frame.lens
-    picture = np.where(lens.mask[..., None], frame.rgb, np.array(_LEFT_OUT_COLOUR, np.uint8))
-    cv2.rectangle(picture, lens.box, MASK_COLOUR, max(1, max(picture.shape) // _CELL))
-    return resize(picture, (max(1, round(picture.shape[1] * lens.pixel_aspect)), picture.shape[0]))
+class _Samples:
+    """Pictures of frames spread over each verdict, made as they pass, since going back would decode a video twice."""
+
+    def __init__(self) -> None:
+        self._pictures: dict[str | None, list[Any]] = defaultdict(list)
+        self._passed: Counter[str | None] = Counter()
+
+    def watch(self, frame: Frame, fault: str | None) -> None:
+        pictures, number = self._pictures[fault], self._passed[fault]
+        self._passed[fault] += 1
+        stride = 1 << (number // (2 * _SHOWN)).bit_length()
+        if number % stride == 0:
+            if len(pictures) == 2 * _SHOWN:
+                del pictures[1::2]
+            pictures.append(_dropped_picture(frame, fault) if fault else _crop_row(frame))
+
+    def of(self, fault: str | None) -> list[Any]:
+        pictures = self._pictures[fault]
+        return [pictures[place] for place in spread_evenly(range(len(pictures)), _SHOWN)]
+
+
+def _crop_picture(frame: Frame) -> np.ndarray:
+    """The whole frame in a square, with what is left out in a flat colour and the lens's box outlined."""
+    lens, whole = frame.lens, LensArea.whole(frame.rgb.shape, frame.lens.pixel_aspect)
+    picture, (left, top, width, height) = whole.to_square(frame.rgb, _CELL), whole.place_in_square(_CELL)
+    picture[whole.square_mask(_CELL) & ~whole.to_square(lens.mask, _CELL)] = _LEFT_OUT_COLOUR
+    box = np.tile(np.divide((width, height), whole.box[2:]), 2) * lens.box + (left, top, 0, 0)
+    return cv2.rectangle(picture, box.round().astype(int).tolist(), MASK_COLOUR)
 
 
 def _crop_row(frame: Frame) -> tuple[tuple[int, ...], list[np.ndarray]]:
     """The frame, what a network sees of it, and one of its labels."""
     seen = [picture[box_slices(frame.lens.box)] for picture in (frame.rgb, *label_pictures(frame)[-1:])]
     squares = [fit_square(picture, _CELL, frame.lens.pixel_aspect) for picture in seen]
-    return frame.lens.box, [fit_square(crop_picture(frame), _CELL), *squares]
+    return frame.lens.box, [_crop_picture(frame), *squares]
 
 
-def _dropped_sheet(frames: Frames, dropped: dict[int, str]) -> np.ndarray:
-    def picture(frame: Frame) -> tuple[np.ndarray, str]:
-        square = frame.lens.to_square(frame.rgb, _CELL // 2)
-        if dropped[frame.index] == "out-of-body":
-            square = cv2.GaussianBlur(square, (0, 0), 6)  # It may show a face or a name.
-        return square, dropped[frame.index]
-
-    reasons = dict.fromkeys(dropped.values())
-    samples = (spread_evenly([index for index in sorted(dropped) if dropped[index] == why], 12) for why in reasons)
-    pictures, captions = zip(*frames.map(picture, [index for part in samples for index in part], False), strict=True)
-    return contact_sheet(pictures, 2 * _COLUMNS, _CELL // 2, captions)
+def _dropped_picture(frame: Frame, fault: str) -> np.ndarray:
+    square = frame.lens.to_square(frame.rgb, _CELL // 2)
+    return cv2.GaussianBlur(square, (0, 0), 6) if fault == "out-of-body" else square  # It may show a face or a name.

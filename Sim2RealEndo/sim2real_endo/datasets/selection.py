@@ -100,10 +100,12 @@ def select_for_training(
     keep: Callable[[Frame], Any] | None = None,
     indices: Iterable[int] | None = None,
     labels: bool | None = None,
+    watch: Callable[[Frame, str | None], None] | None = None,
 ) -> Selection:
     """Drop blank, out-of-body, near-duplicate and unreadable frames. Simulated ones lose only what they list.
 
     `keep` is called for each kept frame, in order. Unless `labels` says otherwise, only simulated frames have theirs.
+    `watch` is called for each frame that is read, with why it is dropped.
     """
     chosen = range(len(frames)) if indices is None else [int(index) for index in indices]
     selection = Selection(dropped={index: frames.dropped[index] for index in chosen if index in frames.dropped})
@@ -128,6 +130,8 @@ def select_for_training(
             fault = None
         if not fault and detail is not None and same_picture(recent, detail).any():
             fault = "near-duplicate"
+        if watch:
+            watch(frame, fault)
         if fault:
             selection.dropped[frame.index] = fault
         else:

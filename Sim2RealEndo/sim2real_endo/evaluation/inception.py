@@ -7,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import timm
 import torch
 from safetensors.torch import load_file
 
@@ -23,6 +22,8 @@ def inception_features(
     images: Iterable[np.ndarray], device: str = "cpu", weights: Path | None = None, progress: Progress = SILENT
 ) -> np.ndarray:
     """(count, 2048) features of RGB uint8 images, each stretched to the network's square."""
+    import timm  # Here, since it takes seconds and only translations are scored with it.
+
     network: Any = timm.create_model(WEIGHTS["inception-v3"].timm_name, aux_logits=False)
     published = load_file(find_weights("inception-v3", weights))
     network.load_state_dict({name: value for name, value in published.items() if not name.startswith("AuxLogits")})

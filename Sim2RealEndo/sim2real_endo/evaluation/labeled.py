@@ -10,7 +10,7 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.evaluation.depth_scores import ALIGNMENTS, HIGHER_IS_BETTER, align, score_depth
 from sim2real_endo.evaluation.mask_scores import count_instruments, score_mask
 from sim2real_endo.evaluation.results import Results, as_arrays
-from sim2real_endo.learning.inference import Model, load_model
+from sim2real_endo.learning.inference import load_model
 from sim2real_endo.learning.refine import refined
 from sim2real_endo.options.evaluate import EvaluateOptions
 from sim2real_endo.progress import Progress
@@ -20,6 +20,8 @@ _WORST_SHOWN = 6
 _ALIGNMENTS_FOR = {"mm": ALIGNMENTS, "relative": ALIGNMENTS[:2], "affine": (), None: ()}
 
 Scorer = Callable[[Frame, np.ndarray], dict[str, float]]
+_Case = tuple[float, Frame, np.ndarray]
+"""A frame's headline score, the frame, and its prediction."""
 
 
 def evaluate_labeled(
@@ -33,16 +35,18 @@ def evaluate_labeled(
         model = load_model(reference, options.device, options.weights)
         progress.stage(f"Scoring model {position + 1} of {len(options.models)}", len(frames))
         by_model.append(by_frame := {})
+        worst: list[_Case] = []
         for frame, output in refined(model, frames, options, labels=True):
-            by_frame[frame.index] = score(frame, model.at_full_size(frame.rgb, frame.lens, output))
+            predicted = model.at_full_size(frame.rgb, frame.lens, output)
+            by_frame[frame.index] = scores = score(frame, predicted)
             seen[frame.index] |= model.saw(frame)
+            if headline in scores and (options.keep_seen or not seen[frame.index]):
+                worst = _worst([*worst, (scores[headline], frame, predicted)], headline)
             if frame.mask is not None and position == 0:
                 instruments[frame.index] = count_instruments(frame.mask)
             progress.advance()
-        for name in (name for name, positions in methods.items() if positions[0] == position):
-            ranked = {i: own[headline] for i, own in by_frame.items() if headline in own}
-            ranked = {index: value for index, value in ranked.items() if options.keep_seen or not seen[index]}
-            pictures += _worst_frames(name, model, frames, ranked, headline, options)
+        named = [name for name, positions in methods.items() if positions[0] == position]
+        pictures += [_sheet(name, worst, headline) for name in named if worst]
     results = Results(task, methods, frames.groups, as_arrays(by_model, len(frames)), headline, pictures=pictures)
     results.instruments = instruments if task == "instruments" else None
     _handle_seen(results, seen, options.keep_seen)
@@ -83,22 +87,17 @@ def _handle_seen(results: Results, seen: np.ndarray, keep: bool) -> None:
         raise UserError("Every frame was in training, labeled or not. Give --data other frames, or add --keep-seen.")
 
 
-def _worst_frames(
-    name: str, model: Model, frames: Frames, ranked: dict[int, float], headline: str, options: EvaluateOptions
-) -> list[tuple[str, np.ndarray]]:
+def _worst(cases: list[_Case], headline: str) -> list[_Case]:
     lower_is_better = headline not in {"dice", *HIGHER_IS_BETTER}
-    worst = sorted(ranked, key=ranked.__getitem__, reverse=lower_is_better)[:_WORST_SHOWN]
-    if not worst:
-        return []
-    drawn = {
-        frame.index: _column(frame, model.at_full_size(frame.rgb, frame.lens, output), headline)
-        for frame, output in refined(model, frames, options, worst, labels=True)
-    }
-    columns = [drawn[index] for index in worst]
+    return sorted(cases, key=lambda case: case[0], reverse=lower_is_better)[:_WORST_SHOWN]
+
+
+def _sheet(name: str, worst: list[_Case], headline: str) -> tuple[str, np.ndarray]:
+    columns = [_column(frame, predicted, headline) for _, frame, predicted in worst]
     tiles = [tile for row in zip(*columns, strict=True) for tile in row]
-    captions = [f"frame {index}: {ranked[index]:.3f}" for index in worst] + [""] * 2 * len(worst)
+    captions = [f"frame {frame.index}: {value:.3f}" for value, frame, _ in worst] + [""] * 2 * len(worst)
     sheet = contact_sheet(tiles, len(worst), captions=captions)
-    return [(f"{name}, by {headline}. From the top: frame, truth, prediction.", sheet)]
+    return f"{name}, by {headline}. From the top: frame, truth, prediction.", sheet
 
 
 def _column(frame: Frame, predicted: np.ndarray, headline: str) -> list[np.ndarray]:

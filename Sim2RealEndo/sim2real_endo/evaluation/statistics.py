@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 _RESAMPLES = 2000
 
@@ -81,4 +80,6 @@ def _p_value(differences: np.ndarray) -> float | None:
     differences = differences[np.isfinite(differences)]
     if len(differences) < 2 or np.ptp(differences) < 1e-12:
         return None
+    from scipy import stats  # Here, since it takes half a second and one model is compared with none.
+
     return float(stats.ttest_1samp(differences, 0).pvalue)

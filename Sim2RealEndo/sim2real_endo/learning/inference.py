@@ -1,6 +1,7 @@
 """Using a trained model: `load_model("run").predict([rgb])`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,29 @@ from torch import Tensor, nn
 
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.lens import LensArea
+from sim2real_endo.datasets.parallel import in_order
 from sim2real_endo.learning.device import Device, explaining_memory, probe_device
 from sim2real_endo.learning.frame_hash import is_among
 from sim2real_endo.learning.model_file import ModelFile, read_model
 from sim2real_endo.progress import Progress
+
+_MOST_AT_ONCE = 4
+
+
+def _side_by_side(function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
+    """`map`, sharing PyTorch's threads among batches. On one batch, all would wait for any that a decoder displaces."""
+    threads = torch.get_num_threads()
+    at_once = min(threads, _MOST_AT_ONCE)
+
+    def work(batch: Any) -> Any:
+        if torch.get_num_threads() != threads // at_once:
+            torch.set_num_threads(threads // at_once)
+        return function(batch)
+
+    try:
+        yield from in_order((partial(work, batch) for batch in batches), at_once)
+    finally:
+        torch.set_num_threads(threads)  # The workers have also set what new threads start with.
 
 
 class Predictor(nn.Module):
@@ -81,8 +101,13 @@ class Model:
     ) -> Iterator[tuple[Frame, np.ndarray]]:
         """Each frame with the network's square output, while threads decode the frames to come."""
         squares = frames.map(lambda frame: (frame, self._square(frame.rgb, frame.lens)), indices, labels)
-        while batch := list(islice(squares, self._batch_size)):
-            yield from zip((frame for frame, _ in batch), self._run([square for _, square in batch]), strict=True)
+
+        def outputs(batch: list[tuple[Frame, np.ndarray]]) -> Iterator[tuple[Frame, np.ndarray]]:
+            return zip((frame for frame, _ in batch), self._run([square for _, square in batch]), strict=True)
+
+        batches = iter(lambda: list(islice(squares, self._batch_size)), [])
+        for results in (_side_by_side if self.device.kind == "cpu" else map)(outputs, batches):
+            yield from results
 
     def at_full_size(self, rgb: np.ndarray, lens: LensArea, output: np.ndarray) -> np.ndarray:
         """Carry a square output back to the frame's own pixels."""
