@@ -43,7 +43,10 @@ def parse_command(command: Command, arguments: Sequence[str]) -> tuple[OutputOpt
     given = {setting.name: getattr(flags, setting.name) for setting in settings}
     values = _read_option_file(flags.options, settings) if flags.options else {}
     values |= {name: value for name, value in given.items() if value not in (None, [])}
-    return command.options_type.from_dict(values), flags
+    try:
+        return command.options_type.from_dict(values), flags
+    except UserError as error:
+        raise UsageError(str(error)) from None
 
 
 def _metavar(setting: Setting) -> str:

@@ -1,11 +1,11 @@
 """Run many commands, each in a process of its own, so that a crash or a leak in one cannot touch the rest."""
 
-import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sim2real_endo.datasets.parallel import THREADS
 from sim2real_endo.errors import UserError
 from sim2real_endo.failures import explain
 from sim2real_endo.jobs.folder import FolderInUse
@@ -20,7 +20,7 @@ _CONNECT_S = 10
 @contextmanager
 def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Executor]:
     if scheduler is None:
-        with ThreadPoolExecutor(workers or min(os.cpu_count() or 1, _MOST_BY_DEFAULT)) as executor:
+        with ThreadPoolExecutor(workers or min(THREADS, _MOST_BY_DEFAULT)) as executor:
             yield executor
         return
     from distributed import Client

@@ -83,7 +83,7 @@ def read_series(path: Path, number: int | None) -> tuple[Volume, list[str]]:
     steps_mm = np.diff(heights_mm)
     usual_mm = float(np.percentile(steps_mm, 25, method="nearest"))
     unbridged, remarks = _spacing_remarks(heights_mm, usual_mm)
-    remarks += [f"{len(unreadable)} damaged DICOM files were passed over."] if unreadable else []
+    remarks += [f"Passed over {counted(len(unreadable), 'damaged DICOM file')}."] if unreadable else []
     usual_mm = float(steps_mm[np.abs(steps_mm / usual_mm - 1) < 0.05].mean())
     count = round(np.ptp(heights_mm) / usual_mm) + 1
     step_mm = np.ptp(heights_mm) / (count - 1)
