@@ -116,4 +116,4 @@ def write_mesh(surface: Surface, path: Path) -> None:
         writer.SetFileName(str(partial))
         writer.Update()  # Unlike Write, it releases Python's lock, so Slicer's window stays alive.
         if writer.GetErrorCode():
-            raise OSError(f"{path} could not be written. Check that its folder exists and the disk has room.")
+            raise UserError(f"{path} could not be written. Check that its folder exists and the disk has room.")

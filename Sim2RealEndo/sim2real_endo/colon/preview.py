@@ -9,6 +9,7 @@ import numpy as np
 from sim2real_endo.colon.finding import Finding
 from sim2real_endo.colon.measures import MeasuredPiece
 from sim2real_endo.colon.surface import Surface
+from sim2real_endo.wording import counted
 
 # Blue, green, red.
 _BACKGROUND, _TEXT, _DROPPED = (28, 24, 22), (235, 235, 235), (150, 128, 112)
@@ -116,5 +117,5 @@ def draw_preview(finding: Finding, surface: Surface, pieces: list[MeasuredPiece]
     header = np.full((_HEADER, views.shape[1], 3), _BACKGROUND, np.uint8)
     _write(header, report["summary"], (12, 24), size=0.6)
     if count := len(report["warnings"]):
-        _write(header, f"{count} thing{'s' * (count > 1)} to check: see the report's warnings.", (12, 46), _GAP)
+        _write(header, f"{counted(count, 'thing')} to check: see the report's warnings.", (12, 46), _GAP)
     return cv2.imencode(".png", np.vstack([header, views, _width_chart(pieces, views.shape[1])]))[1].tobytes()

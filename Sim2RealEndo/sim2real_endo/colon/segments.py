@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from sim2real_endo.colon.volume import Volume
+from sim2real_endo.errors import UserError
 
 _COLOURS = {"Lumen": "0.9 0.62 0.35", "Shell": "0.85 0.4 0.42"}
 
@@ -21,7 +22,7 @@ def write_volume(volume: Volume, path: Path, tags: dict[str, str] | None = None)
     try:
         sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
     except RuntimeError:
-        raise OSError(f"{path.name} could not be written. Check that the disk has room.") from None
+        raise UserError(f"{path.name} could not be written. Check that the disk has room.") from None
 
 
 def write_segment(mask: Volume, path: Path, name: str) -> None:

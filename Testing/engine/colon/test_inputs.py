@@ -96,6 +96,11 @@ def test_exports_hold_the_same_triangles(colon, ending):
     np.testing.assert_allclose(exported.vertices_mm[exported.triangles], ours.vertices_mm[ours.triangles], atol=1e-3)
 
 
+def test_a_mesh_that_cannot_be_written_is_not_called_a_fault(colon, tmp_path):
+    with pytest.raises(UserError, match="Check that its folder exists"):
+        write_mesh(read_mesh(colon.folder / "surface.vtp"), tmp_path / "missing" / "surface.stl")
+
+
 def test_a_closed_mesh_is_kept_as_it_is(colon, refused, run, tmp_path):
     surface = read_mesh(colon.folder / "surface.vtp")
     write_mesh(Surface(surface.vertices_mm / 10, surface.triangles[:, ::-1].copy()), tmp_path / "inward_cm.stl")
