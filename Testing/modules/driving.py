@@ -1,12 +1,15 @@
 """What tests inside Slicer use to press widgets, wait, and read the pixels of views."""
 
 import time
+import unittest
 
 import numpy as np
 import qt
 import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
+
+raises = unittest.TestCase().assertRaisesRegex
 
 
 def open_module(name):
@@ -38,6 +41,12 @@ def wait_until(condition, timeout_s=600):
         longest_s = max(longest_s, time.monotonic() - start)
         time.sleep(0.002)
     return longest_s
+
+
+def finish(button, status):
+    press(button)
+    wait_until(lambda: not status.busy)
+    assert not status.error, status.error
 
 
 def slice_view(name):

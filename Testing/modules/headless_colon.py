@@ -1,21 +1,18 @@
 """Colon Mesh Builder's logic, with no main window."""
 
 import json
-import unittest
 from pathlib import Path
 
 import numpy as np
 import slicer
 import vtk
-from driving import wait_until
+from driving import raises, wait_until
 from scipy.ndimage import map_coordinates
 from vtk.util.numpy_support import vtk_to_numpy
 
 from ColonMeshBuilder import ColonMeshBuilderLogic
 from sim2real_endo.errors import Stopped, UserError
 from Sim2RealEndoCommon.images import volumeVoxels
-
-raises = unittest.TestCase().assertRaisesRegex
 
 
 def find_colon(scan):

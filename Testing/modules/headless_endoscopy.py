@@ -2,19 +2,17 @@
 
 import contextlib
 import json
-import unittest
 from pathlib import Path
 
 import numpy as np
 import slicer
 import vtk
-from driving import wait_until
+from driving import raises, wait_until
 from headless_colon import add_transform, load_colon_scene, scratch_folders
 
 from sim2real_endo.errors import Stopped, UserError
 from VirtualEndoscopy import VirtualEndoscopyLogic
 
-raises = unittest.TestCase().assertRaisesRegex
 RAS = np.array([-1, -1, 1])
 
 

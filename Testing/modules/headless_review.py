@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import slicer
+from driving import raises
 from reviewing import (
     SIDE,
     WHOLE,
@@ -28,8 +29,6 @@ from Sim2RealEndoLib import corrections, reviewLogic
 from Sim2RealEndoLib.board import FRAME
 from Sim2RealEndoLib.logic import Sim2RealEndoLogic
 from Sim2RealEndoLib.sequences import keepSequence
-
-raises = unittest.TestCase().assertRaisesRegex
 
 
 def test_the_self_test_passes(tmp_path):

@@ -2,13 +2,12 @@
 
 import functools
 import sys
-import unittest
 from pathlib import Path
 from unittest import mock
 
 import qt
 import slicer
-from driving import open_module, press, wait_until
+from driving import open_module, press, raises, wait_until
 
 import sim2real_endo
 from sim2real_endo.errors import UserError
@@ -39,7 +38,7 @@ def open_panels_with_nothing_installed(modules):
         panel = open_module("ColonMeshBuilder")
         press(panel.phantomButton)
         assert "Nothing was installed" in panel.status.label.text and "embreex" in panel.status.label.text
-        with unittest.TestCase().assertRaisesRegex(UserError, "installPackages"):
+        with raises(UserError, "installPackages"):
             panel.logic.loadPhantom()
 
         def install(requirements, folder):
@@ -56,7 +55,7 @@ def open_panels_with_nothing_installed(modules):
 
 def install_from(wheels, target):
     Task(installer.install(["sample"], folder=wheels, pipArguments=["--target", str(target)])).wait()
-    with unittest.TestCase().assertRaisesRegex(UserError, "could not be installed"):
+    with raises(UserError, "could not be installed"):
         Task(installer.install(["greedy"], folder=wheels, pipArguments=["--target", str(target)])).wait()
 
 

@@ -3,13 +3,13 @@
 import json
 import re
 import shutil
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from shipped_files import listed, present
 from slicer_host.launch import CHECKOUT, MODULE_FOLDERS, REAL_SLICER, RunningSlicer
+from wheels import write_wheel
 
 INSIDE = Path(__file__).with_name("installed_copy.py")
 
@@ -48,17 +48,9 @@ def test_the_installed_copy_loads_and_asks_before_installing(installed):
 
 @pytest.mark.skipif(bool(REAL_SLICER), reason="it runs pip")
 def test_installing_from_a_folder_never_replaces_slicers_own_packages(installed, tmp_path):
-    for name, version, needs in (
-        ("sample", "1", ""),
-        ("greedy", "1", "Requires-Dist: numpy>=99\n"),
-        ("numpy", "99", ""),
-    ):
-        with zipfile.ZipFile(tmp_path / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            details = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{name}.py", "")
-            wheel.writestr(f"{details}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}")
-            wheel.writestr(f"{details}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            wheel.writestr(f"{details}/RECORD", "")
+    write_wheel(tmp_path, "sample")
+    write_wheel(tmp_path, "greedy", needs="Requires-Dist: numpy>=99\n")
+    write_wheel(tmp_path, "numpy", "99")
     installed[0].call(INSIDE, "install_from", wheels=tmp_path, target=tmp_path / "target")
     assert sorted(path.name for path in (tmp_path / "target").glob("*.py")) == ["sample.py"]
 

@@ -1,13 +1,7 @@
 """The steps of docs/tutorial.md, as screenshots.py runs them inside Slicer."""
 
 import slicer
-from driving import open_module, press, screenshot, wait_until
-
-
-def finish(button, status):
-    press(button)
-    wait_until(lambda: not status.busy)
-    assert not status.error, status.error
+from driving import finish, open_module, screenshot, wait_until
 
 
 def follow(resources):

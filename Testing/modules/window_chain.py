@@ -2,10 +2,9 @@
 
 import numpy as np
 import slicer
-from driving import open_module, pixels, press, slice_view, wait_until
+from driving import finish, open_module, pixels, press, slice_view, wait_until
 from reviewing import TINY, add_sequence, colour_at, settle, start_afresh, write_predictions
 from scipy.ndimage import distance_transform_edt
-from tutorial import finish
 
 from sim2real_endo.datasets.pictures import MASK_COLOUR, colour_depth
 from sim2real_endo.datasets.predictions_reader import open_predictions

@@ -1,13 +1,12 @@
 """Forms, settings, tasks and pictures, on their own."""
 
 import time
-import unittest
 from unittest import mock
 
 import numpy as np
 import qt
 import slicer
-from driving import pixels, slice_view, wait_until
+from driving import pixels, raises, slice_view, wait_until
 
 from sim2real_endo.commands import COMMANDS
 from sim2real_endo.errors import Stopped, UserError
@@ -16,8 +15,6 @@ from Sim2RealEndoCommon import installer, pictures, views, workers
 from Sim2RealEndoCommon.forms import OptionsForm
 from Sim2RealEndoCommon.logic import ModuleLogic
 from Sim2RealEndoCommon.tasks import Stage, Task, inThread
-
-raises = unittest.TestCase().assertRaisesRegex
 
 
 def form_for(options_type):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import slicer
-from driving import pixels, press, three_d_view, wait_until
+from driving import finish, pixels, press, three_d_view, wait_until
 from reviewing import SIDE, fresh_panel, settle, slope, tissue, write_predictions, write_video
 
 import sim2real_endo as engine
@@ -19,18 +19,13 @@ def review(panel, predictions):
     return surfaces
 
 
-def finish(surfaces, button):
-    press(button)
-    wait_until(lambda: not surfaces.status.busy)
-
-
 def test_the_frame_on_show_becomes_a_surface_the_right_way_round(tmp_path):
     panel = fresh_panel(tmp_path)
     video = write_video(tmp_path / "clip.mp4", map(tissue, range(21)))
     surfaces = review(panel, write_predictions(tmp_path / "depth", video, "depth", slope))
     panel.logic.showFrame(20)
     panel.logic.surfaceSettings.update(lens="pinhole")
-    finish(surfaces, surfaces.frameButton)
+    finish(surfaces.frameButton, surfaces.status)
     assert not surfaces.status.error, surfaces.status.error
     model = panel.logic.reconstruction.surface
     assert model.GetName() == "Frame 20 surface (no unit)"
@@ -46,7 +41,8 @@ def test_the_frame_on_show_becomes_a_surface_the_right_way_round(tmp_path):
     assert (np.argwhere(white).mean(axis=0) < np.argwhere(red).mean(axis=0)).all()
 
     panel.logic.surfaceSettings.update(lens=None, calibration=tmp_path / "lost.yaml")
-    finish(surfaces, surfaces.fuseButton)
+    press(surfaces.fuseButton)
+    wait_until(lambda: not surfaces.status.busy)
     assert "lost.yaml" in surfaces.status.error
     assert panel.logic.reconstruction.surface is model
 
@@ -61,8 +57,8 @@ def test_a_fused_clip_lies_in_its_colon_and_is_saved_with_the_scene(phantom_scan
     engine.run(engine.RenderOptions(colon=colon, out=dataset, frames=20, stretch_mm=(200, 215), seed=7, noise=0.3))
     surfaces = review(panel, write_flawed_depth(dataset, tmp_path / "depth"))
     surfaces.first.value = 10
-    finish(surfaces, surfaces.fuseButton)
-    assert "Fused 10 frames" in surfaces.summary.text, surfaces.status.error
+    finish(surfaces.fuseButton, surfaces.status)
+    assert "Fused 10 frames" in surfaces.summary.text
     assert len(list(tmp_path.glob("results/Surfaces/*/piece-001.ply"))) == 1
 
     assert slicer.util.saveScene(str(tmp_path / "fused.mrb"), {})

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -18,6 +17,7 @@ from sim2real_endo.requirements import REQUIREMENTS, Requirement
 from Sim2RealEndoCommon import batch, installer
 from Sim2RealEndoCommon.preferences import PRETRAINED_FOLDER
 from Sim2RealEndoLib import reviewLogic, setupLogic
+from wheels import write_wheel
 
 
 def state(jobs, row=0):
@@ -157,15 +157,6 @@ def test_the_check_runs_a_kernel_in_the_chosen_python(tmp_path):
     assert verdict.startswith("Everything works.\nUsing ")
     assert sys.executable in next(finding.detail for finding in findings if finding.subject == "Python")
     assert not setup.verdictLabel.visible, "it said nothing of another Python"
-
-
-def write_wheel(folder, name):
-    folder.mkdir(parents=True)
-    with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", "")
-        wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
-        wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{name}-1.dist-info/RECORD", "")
 
 
 def test_installing_from_a_folder_asks_first_and_keeps_the_weights(tmp_path):

@@ -51,10 +51,6 @@ class ScriptedLoadableModuleWidget:
         if name == self.moduleName:
             self.cleanup()
 
-    def onReloadAndTest(self):
-        slicer.util.reloadScriptedModule(self.moduleName)
-        slicer.selfTests[self.moduleName](msec=0)
-
 
 class ScriptedLoadableModuleLogic:
     def __init__(self, parent=None):

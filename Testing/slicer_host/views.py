@@ -53,9 +53,6 @@ class View(QtWidgets.QWidget):
     def resizeEvent(self, event):
         self._interactor.UpdateSize(self.width(), self.height())
 
-    def scheduleRender(self):
-        pass
-
     def forceRender(self):
         self._window.Render()
         width, height = self._window.GetSize()

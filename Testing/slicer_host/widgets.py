@@ -95,7 +95,6 @@ class ctkSliderWidget(QtWidgets.QWidget):
     decimals = _of_spin_box(int, "decimals")
     suffix = _of_spin_box(str, "suffix")
     pageStep = stored(float, "pageStep", 10.0)
-    tracking = stored(bool, "tracking", True)
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
@@ -127,7 +126,6 @@ class ctkPathLineEdit(QtWidgets.QWidget):
     currentPath = Property(str, lambda self: self._line.text(), setCurrentPath)
     filters = stored(int, "filters", 0x1017)
     options = stored(int, "options", 0)
-    nameFilters = stored("QStringList", "nameFilters", [])
     label = stored(str, "label", "")
     showBrowseButton = Property(
         bool, lambda self: not self._browse.isHidden(), lambda self, v: self._browse.setVisible(v)
@@ -257,6 +255,3 @@ class qMRMLNodeComboBox(qMRMLWidget):
     noneDisplay = stored(str, "noneDisplay", "None")
     addEnabled = stored(bool, "addEnabled", True)
     removeEnabled = stored(bool, "removeEnabled", True)
-    renameEnabled = stored(bool, "renameEnabled", False)
-    editEnabled = stored(bool, "editEnabled", False)
-    selectNodeUponCreation = stored(bool, "selectNodeUponCreation", True)

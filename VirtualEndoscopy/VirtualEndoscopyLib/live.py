@@ -8,6 +8,7 @@ import numpy as np
 import slicer
 import vtk
 
+from sim2real_endo.endoscope.vectors import look_along
 from Sim2RealEndoCommon.tasks import Stage, Steps
 from VirtualEndoscopyLib.renderer import Renderer
 from VirtualEndoscopyLib.scope import ScopeNodes
@@ -58,11 +59,8 @@ class LiveEndoscope:
         return self._showUpTo(self._moveTo(position, self.track.poseAt(position)))
 
     def lookFrom(self, viewpointMm: np.ndarray, targetMm: np.ndarray) -> Steps[None]:
-        forward = (targetMm - viewpointMm) / np.linalg.norm(targetMm - viewpointMm)
-        right = np.cross(np.eye(3)[np.abs(forward).argmin()], forward)
-        right /= np.linalg.norm(right)
-        pose = np.eye(4)
-        pose[:3] = np.column_stack([right, np.cross(forward, right), forward, viewpointMm])
+        forward = targetMm - viewpointMm
+        pose = look_along(viewpointMm, forward, np.eye(3)[np.abs(forward).argmin()])
         return self._showUpTo(self._moveTo(self.track.positionNear(viewpointMm), pose))
 
     def steer(self, moveMm: tuple[float, float, float], turnDegrees: tuple[float, float, float]) -> Steps[None]:
