@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import pkgutil
 import sys
 import types
 from pathlib import Path
@@ -12,11 +11,9 @@ import vtk
 from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import Property
 
-import slicer_host
-from slicer_host import modules
+from slicer_host import modules, segment_editor_widgets, views, widgets
 from slicer_host.files import qSlicerCoreIOManager
 from slicer_host.pythonqt import wrap, wrap_class
-from slicer_host.views import register_displayable_managers
 from slicer_host.window import qSlicerMainWindow
 
 MODULE_LOGICS = {
@@ -82,7 +79,7 @@ class qSlicerApplication(QtWidgets.QApplication):
             logic.SetMRMLScene(scene)
             self._modules._add(modules.qSlicerLoadableModule(name, logic))
         vtk.vtkObject.GlobalWarningDisplayOn()
-        register_displayable_managers(self._logic)
+        views.register_displayable_managers(self._logic)
 
     def _open_window(self):
         self._window = qSlicerMainWindow(slicer.mrmlScene, self._logic, self._modules)
@@ -139,13 +136,9 @@ def _qt_class(name):
 
 
 def _stand_ins(prefixes):
-    """The Qt classes with Slicer's names, from every file of this package."""
-    files = (info.name for info in pkgutil.iter_modules(slicer_host.__path__))
-    found = {}
-    for file in (name for name in files if name.endswith(("widgets", "modules", "views"))):
-        members = vars(importlib.import_module(f"slicer_host.{file}"))
-        found |= {name: wrap_class(cls) for name, cls in members.items() if name.startswith(prefixes)}
-    return found
+    """The Qt classes with Slicer's names."""
+    members = (member for file in (modules, segment_editor_widgets, views, widgets) for member in vars(file).items())
+    return {name: wrap_class(cls) for name, cls in members if name.startswith(prefixes)}
 
 
 def start(home: Path, module_folders: list[Path], window: bool, testing: bool) -> qSlicerApplication:

@@ -71,8 +71,8 @@ class qSlicerLoadableModule(QtCore.QObject):
         return self._logic
 
 
-class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
-    """It holds what the real editor is told to edit, and edits nothing."""
+class ModuleEditor(QtWidgets.QWidget):
+    """It holds what the Segment Editor module is told to edit, and edits nothing."""
 
     def __init__(self):
         super().__init__()
@@ -107,7 +107,7 @@ class SegmentEditorWidget:
         self.parent = parent
 
     def setup(self):
-        self.editor = wrap(qMRMLSegmentEditorWidget())
+        self.editor = wrap(ModuleEditor())
         self.parent.layout().addWidget(self.editor)
 
 
