@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
@@ -35,7 +35,9 @@ class Surface:
         return mesh
 
     @cached_property
-    def _vertex_tree(self) -> KDTree:
+    def _vertex_tree(self) -> Any:
+        from scipy.spatial import KDTree  # Slow to load, and writing a mesh does not need it.
+
         return KDTree(self.vertices_mm, leafsize=64, balanced_tree=False, compact_nodes=False)
 
     def nearest_wall(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(8, CORES)
 IN_FLIGHT = 2 * THREADS
 
 

@@ -1,7 +1,6 @@
 """Render a flight into a dataset folder, on all cores, carrying on where an interrupted attempt stopped."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
@@ -14,7 +13,7 @@ from sim2real_endo import __version__
 from sim2real_endo.datasets.channels import channel_path
 from sim2real_endo.datasets.images import read_rgb
 from sim2real_endo.datasets.manifests import format_of
-from sim2real_endo.datasets.parallel import in_order
+from sim2real_endo.datasets.parallel import CORES, in_order
 from sim2real_endo.datasets.writer import DatasetWriter
 from sim2real_endo.endoscope.calibration import lens_for
 from sim2real_endo.endoscope.simulator import Simulator
@@ -107,7 +106,7 @@ def _write_dataset(simulator: Simulator, options: RenderOptions, progress: Progr
 def _worker_count(simulator: Simulator, options: RenderOptions) -> int:
     label_bytes = (200 if options.normals or options.flow else 40) * simulator.area.size
     affordable = _BYTES_FOR_ALL_WORKERS // (400 * simulator.canvas.ray_length.size + label_bytes)
-    return min(options.workers or os.cpu_count() or 1, _MOST_WORKERS, max(affordable, 1))
+    return min(options.workers or CORES, _MOST_WORKERS, max(affordable, 1))
 
 
 def _require_room(options: RenderOptions, frames: int) -> None:

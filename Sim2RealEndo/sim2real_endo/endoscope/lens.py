@@ -63,10 +63,9 @@ class Lens:
     def project(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points in the camera's frame to (..., 2) pixels; NaN for those that the lens cannot see."""
         x, y, z = np.moveaxis(np.asarray(points, float), -1, 0)
-        angles, radii = self._curve
         off_axis = _radius(x, y)
         angle = np.arctan2(off_axis, z)
-        stretch = np.interp(angle, angles, radii, right=np.nan) / off_axis
+        stretch = self._radius_at(angle) / off_axis
         shift_x, shift_y = self._tangential(x * stretch, y * stretch, np.tan(angle))
         return np.stack([(x * stretch + shift_x) * self.fx + self.cx, (y * stretch + shift_y) * self.fy + self.cy], -1)
 
@@ -94,6 +93,20 @@ class Lens:
         """(height, width, 3) float32."""
         pixels = np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1)
         return self.rays(pixels).astype(np.float32)
+
+    def _radius_at(self, angle: np.ndarray) -> np.ndarray:
+        """NaN past the curve's end. Even steps spare a search, which would take most of the time."""
+        step, radii, rises = self._even_curve
+        place = angle / step
+        below = np.fmin(place, len(rises) - 1).astype(np.intp)
+        return np.where(place <= len(rises), radii[below] + rises[below] * (place - below), np.nan)
+
+    @cached_property
+    def _even_curve(self) -> tuple[float, np.ndarray, np.ndarray]:
+        angles, radii = self._curve
+        even, step = np.linspace(0, max(angles[-1], 1e-9), max(len(angles), 2), retstep=True)
+        radii = np.interp(even, angles, radii)
+        return float(step), radii, np.diff(radii)
 
     def _values(self, *names: str) -> list[float]:
         return [self.terms.get(name, 0.0) for name in names]

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sim2real_endo.datasets.pose_files import read_rows
 from sim2real_endo.errors import UserError
@@ -48,7 +47,8 @@ def read_flight(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
             "ending in 0 0 0 1, with no scale or mirror."
         )
     # Typed numbers are rounded, and depth is exact only for a true rotation.
-    poses[:, :3, :3] = Rotation.from_matrix(turns).as_matrix()
+    left, _, right = np.linalg.svd(turns)
+    poses[:, :3, :3] = left @ right
     return poses, times_s
 
 

@@ -6,10 +6,10 @@ would turn a network's steady bias, such as making far wall too near, into a sca
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from sim2real_endo.mapping.keyframe import TERMS, DepthErrors, Keyframe
 from sim2real_endo.mapping.matching import Matches
@@ -18,9 +18,11 @@ from sim2real_endo.mapping.views import Pinhole
 LINKS = 3
 """A keyframe is matched with this many before it."""
 _UNKNOWNS = 6 + TERMS
+_DEPTH, _ERROR = 6, 7
 _OUTLIER_SIGMAS = 2.0
 _INLIER_SIGMAS = 4.0
 _LARGEST_DEPTH_STEP = 0.3
+_lower_triangle = cache(np.tril_indices)
 
 
 @dataclass(frozen=True)
@@ -31,63 +33,74 @@ class Fit:
     """The standard deviation of the least certain direction of the pose, in radians or median depths."""
 
 
-def _moved(pose: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """A camera-to-world pose after a shift and a turn along its own axes."""
+def _change(step: np.ndarray) -> np.ndarray:
+    """A shift and a turn along a camera's own axes."""
     change = np.eye(4)
     change[:3, :3], change[:3, 3] = cv2.Rodrigues(step[3:6])[0], step[:3]
-    return pose @ change
+    return change
 
 
 def _linearise(
-    camera: Pinhole, points: np.ndarray, to_target: np.ndarray, matches: Matches
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Whitened errors (n, 2), and their slopes in the target's pose (n, 2, 6) and in each log depth (n, 2)."""
-    turned = points @ to_target[:3, :3].T
-    there = turned + to_target[:3, 3]
-    ahead = there[:, 2] > 0.05 * points[:, 2]
-    z = np.where(ahead, there[:, 2], points[:, 2])[:, None]
-    x, y = there[:, :1] / z, there[:, 1:2] / z
-    across, down = (matches.whitening * ahead[:, None, None]).transpose(2, 0, 1)
-    errors = across * (x * camera.focal + camera.cx - matches.pixels[:, :1])
-    errors += down * (y * camera.focal + camera.cy - matches.pixels[:, 1:])
-    a, b = across * camera.focal, down * camera.focal
+    camera: Pinhole, points: np.ndarray, to_target: np.ndarray, pixels: np.ndarray, whitening: np.ndarray
+) -> np.ndarray:
+    """(k, 8, 2, n) for k targets: the whitened errors' slopes in the target's pose and log depth, then the errors."""
+    turned = to_target[:, :3, :3] @ points
+    there = (turned + to_target[:, :3, 3:])[:, :, None]
+    ahead = there[:, 2] > 0.05 * points[2]
+    nearness = 1 / np.where(ahead, there[:, 2], points[2])
+    x, y = there[:, 0] * nearness, there[:, 1] * nearness
+    a, b = (whitening[:, :, axis] * (ahead * camera.focal) for axis in (0, 1))
     c = -(a * x + b * y)
-    by_pose = np.stack([-a / z, -b / z, -c / z, b - c * y, c * x - a, a * y - b * x], axis=-1)
-    return errors, by_pose, (a * turned[:, :1] + b * turned[:, 1:2] + c * turned[:, 2:]) / z
+    slopes = np.empty((len(to_target), 8, *a.shape[1:]))
+    slopes[:, 0], slopes[:, 1], slopes[:, 2] = a, b, c
+    slopes[:, :3] *= -nearness[:, None]
+    slopes[:, 3], slopes[:, 4], slopes[:, 5] = b - c * y, c * x - a, a * y - b * x
+    slopes[:, _DEPTH] = -(slopes[:, :3] * turned[:, :, None]).sum(axis=1)
+    slopes[:, _ERROR] = (a * (camera.cx - pixels[:, :1]) + b * (camera.cy - pixels[:, 1:])) / camera.focal - c
+    return slopes
+
+
+def _products(slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(k, 8, 8): each pair of rows multiplied, and summed over the spots by their weights."""
+    rows = len(slopes), 8, -1
+    return (slopes * weights[:, None, None]).reshape(rows) @ slopes.reshape(rows).swapaxes(1, 2)
+
+
+def _with_depth(slopes: np.ndarray) -> np.ndarray:
+    """(k, 8, n): for each spot, each row times the slope in its depth."""
+    products = slopes * slopes[:, _DEPTH, None]
+    return products[:, :, 0] + products[:, :, 1]
 
 
 def _host_to_target_steps(to_target: np.ndarray) -> np.ndarray:
     """The step of the target that has the same effect as a step of the host."""
     rotation, adjoint = to_target[:3, :3], np.zeros((6, 6))
     adjoint[:3, :3] = adjoint[3:, 3:] = rotation
-    x, y, z = to_target[:3, 3]
+    x, y, z = to_target[:3, 3].tolist()
     adjoint[:3, 3:] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ rotation
     return -adjoint
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ni,ni->n", a, b)
-
-
 def fit_pose(camera: Pinhole, host: Keyframe, matches: Matches, to_target: np.ndarray, expected: DepthErrors) -> Fit:
     """One frame's motion from a keyframe, allowing for how uncertain each spot's depth is."""
-    found = matches.found
-    points, matches = host.points[found], Matches(matches.pixels[found], matches.whitening[found], matches.in_view)
-    if len(points) < 6:
+    found = np.flatnonzero(matches.found)
+    if len(found) < 6:
         return Fit(to_target, 0, np.inf)
+    points, pixels, whitening = (part.take(found, axis=-1) for part in (host.points, matches.pixels, matches.whitening))
     depth_precision = 1 / (expected.spot**2 * np.maximum(1 - host.certainty[found], 0.1))
-    units = np.repeat([np.median(points[:, 2]), 1.0], 3)
+    units = np.repeat([np.median(points[2]), 1.0], 3)
     for tolerance in (16.0, 8.0, 4.0, _OUTLIER_SIGMAS, _OUTLIER_SIGMAS):
-        errors, by_pose, by_depth = _linearise(camera, points, to_target, matches)
-        share = by_depth / (_dot(by_depth, by_depth) + depth_precision)[:, None]
+        slopes = _linearise(camera, points, to_target[None], pixels[None], whitening[None])
         # Take out of each match what an error in its depth could explain.
-        kept = np.eye(2) - by_depth[:, :, None] * share[:, None, :]
-        misfit = _dot(errors, np.einsum("nij,nj->ni", kept, errors))
-        weighted = (kept @ by_pose / (1 + misfit / tolerance**2)[:, None, None]).reshape(-1, 6) * units
-        precision = weighted.T @ by_pose.reshape(-1, 6) * units + 1e-3 * np.eye(6)
-        step = -np.linalg.solve(precision, weighted.T @ errors.ravel()) * units
-        to_target = np.linalg.inv(_moved(np.linalg.inv(to_target), step))
-    inliers = int(np.count_nonzero((misfit < _INLIER_SIGMAS**2) & by_pose.any(axis=(1, 2))))
+        (coupling,) = _with_depth(slopes)
+        explained = coupling / (coupling[_DEPTH] + depth_precision)
+        misfit = np.square(slopes[0, _ERROR]).sum(axis=0) - explained[_ERROR] * coupling[_ERROR]
+        weights = 1 / (1 + misfit / tolerance**2)
+        products = _products(slopes, weights[None])[0] - (explained * weights) @ coupling.T
+        precision = products[:6, :6] * units * units[:, None] + 1e-3 * np.eye(6)
+        step = -np.linalg.solve(precision, products[:6, _ERROR] * units) * units
+        to_target = np.linalg.solve(_change(step), to_target)
+    inliers = int(np.count_nonzero((misfit < _INLIER_SIGMAS**2) & slopes[0].any(axis=(0, 1))))
     return Fit(to_target, inliers, float(max(np.linalg.eigvalsh(precision)[0], 1e-12) ** -0.5))
 
 
@@ -111,21 +124,22 @@ class _HostSystem:
         self.matrix[terms, terms] = (prior * host.shapes.T) @ host.shapes + np.diag(term_precision)
         self.gradient[terms] = term_precision * host.terms - self.depth_gradient @ host.shapes
 
-        points = host.points
-        for other, matches in linked.items():
-            to_target = np.linalg.inv(keyframes[other].pose) @ host.pose
-            errors, by_pose, by_depth = _linearise(camera, points, to_target, matches)
-            weights = 1 / (1 + _dot(errors, errors) / _OUTLIER_SIGMAS**2)
-            weighted = by_pose * weights[:, None, None]
-            flat = weighted.reshape(-1, 6).T
-            spread = np.zeros((6, size))
-            spread[:, (other - self.first) * _UNKNOWNS :][:, :6] = np.eye(6)
-            spread[:, pose] = _host_to_target_steps(to_target)
-            self.matrix += spread.T @ (flat @ by_pose.reshape(-1, 6)) @ spread
-            self.gradient += flat @ errors.ravel() @ spread
-            self.coupling += np.einsum("nij,ni->nj", weighted, by_depth) @ spread
-            self.depth_precision += weights * _dot(by_depth, by_depth)
-            self.depth_gradient += weights * _dot(by_depth, errors)
+        to_targets = np.linalg.inv([keyframes[other].pose for other in linked]) @ host.pose
+        pixels, whitening = map(np.array, zip(*((one.pixels, one.whitening) for one in linked.values()), strict=True))
+        slopes = _linearise(camera, host.points, to_targets, pixels, whitening)
+        weights = 1 / (1 + np.square(slopes[:, _ERROR]).sum(axis=1) / _OUTLIER_SIGMAS**2)
+        products, coupling = _products(slopes, weights), _with_depth(slopes) * weights[:, None]
+        # From each target's step to the unknowns of both of its keyframes.
+        spread = np.zeros((len(linked), 6, size))
+        for rows, other, to_target in zip(spread, linked, to_targets, strict=True):
+            np.fill_diagonal(rows[:, (other - self.first) * _UNKNOWNS :], 1)
+            rows[:, pose] = _host_to_target_steps(to_target)
+        gather = spread.reshape(-1, size).T
+        self.matrix += gather @ (products[:, :6, :6] @ spread).reshape(-1, size)
+        self.gradient += gather @ products[:, :6, _ERROR].ravel()
+        self.coupling += coupling[:, :6].reshape(6 * len(linked), -1).T @ gather.T
+        self.depth_precision += coupling[:, _DEPTH].sum(axis=0)
+        self.depth_gradient += coupling[:, _ERROR].sum(axis=0)
         self.certainty = 1 - prior / self.depth_precision
         eliminated = self.coupling.T / self.depth_precision
         self.matrix -= eliminated @ self.coupling
@@ -139,18 +153,20 @@ class _HostSystem:
 
 def adjust(camera: Pinhole, keyframes: Sequence[Keyframe], expected: DepthErrors, hold_scale: bool) -> None:
     """One step for consecutive keyframes, in place. The first keeps its pose, and its depth's scale if asked."""
+    from scipy.linalg import solveh_banded  # Here, since loading SciPy takes longer than one frame's surface.
+
     systems = [_HostSystem(camera, keyframes, at, expected) for at in range(len(keyframes))]
     size = len(keyframes) * _UNKNOWNS
     bands, gradient = np.zeros((min((2 * LINKS + 1) * _UNKNOWNS, size), size)), np.zeros(size)
     for system in systems:
         start = system.first * _UNKNOWNS
-        rows, columns = np.tril_indices(len(system.gradient))
+        rows, columns = _lower_triangle(len(system.gradient))
         bands[rows - columns, start + columns] += system.matrix[rows, columns]
         gradient[start : start + len(system.gradient)] += system.gradient
     bands[0] = bands[0] * (1 + 1e-8) + 1e-9
     bands[0, : 7 if hold_scale else 6] *= 1e12
     steps = -solveh_banded(bands, gradient, lower=True)
     for keyframe, system, step in zip(keyframes, systems, steps.reshape(-1, _UNKNOWNS), strict=True):
-        keyframe.pose, keyframe.terms = _moved(keyframe.pose, step), keyframe.terms + step[6:]
+        keyframe.pose, keyframe.terms = keyframe.pose @ _change(step), keyframe.terms + step[6:]
         keyframe.log_depth = keyframe.log_depth + system.depth_steps(steps)
         keyframe.certainty = system.certainty

@@ -25,6 +25,7 @@ from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.options.reconstruct import ReconstructOptions
 from sim2real_endo.options.render import SimulationOptions
 from sim2real_endo.progress import Progress
+from sim2real_endo.wording import counted
 
 T = TypeVar("T")
 
@@ -59,7 +60,7 @@ def _open(options: ReconstructOptions, progress: Progress) -> tuple[Frames, Pred
 def _poses_from(path: Path, count: int) -> np.ndarray:
     poses = read_flight(path)[0]
     if len(poses) != count:
-        raise UserError(f"{path} has {len(poses):,} poses for {count:,} frames. It needs one for each.")
+        raise UserError(f"{path} has {counted(len(poses), 'pose')} for {counted(count, 'frame')}. Give one for each.")
     return poses
 
 

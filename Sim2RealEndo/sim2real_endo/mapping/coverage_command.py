@@ -27,6 +27,7 @@ from sim2real_endo.options.coverage import FLIGHT_SETTINGS, CoverageOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.spreadsheet import write_csv
 from sim2real_endo.storage import check_output, staged_folder, write_bytes, write_json
+from sim2real_endo.wording import counted
 
 _COLUMNS = ("Patch", "Area (mm2)", "From the rectum (mm)", "Starts at (mm)", "Ends at (mm)", "Piece")
 _TOLERATED_OUTSIDE_SHARE = 0.02
@@ -63,8 +64,8 @@ def _describe(
 ) -> dict[str, Any]:
     areas_mm2, gaps, count = coverage.wall.areas_mm2, coverage.route.gaps, len(coverage.patches)
     summary = (
-        f"A simulated flight saw {coverage.seen_percent:.1f} % of the segmented wall and missed {count} "
-        f"{'patch' if count == 1 else 'patches'} of {options.smallest_patch:g} mm2 or more"
+        f"A simulated flight saw {coverage.seen_percent:.1f} % of the segmented wall and missed "
+        f"{counted(count, 'patch', 'patches')} of {options.smallest_patch:g} mm2 or more"
     )
     if gaps:
         summary += f"; at least {sum(gap.end_mm - gap.start_mm for gap in gaps):.0f} mm is collapsed and not counted"
@@ -99,9 +100,9 @@ def _write(folder: Path, coverage: Coverage, report: dict[str, Any]) -> None:
     ]
     write_csv(folder / results.PATCHES, (*_COLUMNS, "Source"), [(*row, "simulated flight") for row in rows])
     method = (
-        f"Case {report['case_id']}, {report['pose_count']:,} views. Wall counts as seen if a view has it in the "
-        f"picture, unhidden, within {report['max_distance_mm']:g} mm and {report['max_angle_degrees']:g} degrees of "
-        "square on. Distances count a collapsed stretch as the straight line across it."
+        f"From {counted(report['pose_count'], 'view')} of {report['case_id']}. Wall counts as seen if a view has it in "
+        f"the picture, unhidden, within {report['max_distance_mm']:g} mm and {report['max_angle_degrees']:g} degrees "
+        "of square on. Distances count a collapsed stretch as the straight line across it."
     )
     parts = [page.warning(results.SIMULATED), page.element("p", report["summary"]), page.element("p", method)]
     parts += [page.figure(picture, "png", "The colon, unrolled"), page.table(_COLUMNS, rows)]
@@ -121,4 +122,5 @@ def measure_coverage(options: CoverageOptions, progress: Progress = SILENT) -> d
     with staged_folder(options.out, overwrite=options.overwrite, marker=results.COVERAGE) as folder:
         _write(folder, coverage, report)
     counts = {"patches": len(coverage.patches), "collapsed": len(coverage.route.gaps)}
-    return {"summary": report["summary"], "out": str(options.out), "seen_percent": coverage.seen_percent, **counts}
+    summary = f"{report['summary']} See {options.out / results.PAGE}."
+    return {"summary": summary, "out": str(options.out), "seen_percent": coverage.seen_percent, **counts}

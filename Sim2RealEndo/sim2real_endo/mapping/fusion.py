@@ -5,20 +5,65 @@ import math
 import cv2
 import numpy as np
 
+from sim2real_endo.endoscope.vectors import dot_planes
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping.surface import GRAZING_COSINE, ColouredSurface
 from sim2real_endo.mapping.surface_nets import SIDE, Field, block_keys, block_positions, extract_surface
-from sim2real_endo.mapping.views import View, sample
+from sim2real_endo.mapping.views import View
 
 MAX_VOXELS = 60_000_000
-_OFFSETS = np.indices((SIDE,) * 3, np.float32).reshape(3, -1).T
+_OFFSETS = np.indices((SIDE,) * 3).reshape(3, -1)
 _BLOCKS_AT_ONCE = 1024
 _FADE_PX = 12
-_ONES = np.ones((1, 3))
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return cv2.transform(a * b, _ONES)
+class _Wall:
+    """The wall as one view has it: for each pixel a tangent plane, a weight and a colour. Lengths are in voxels."""
+
+    def __init__(self, view: View, voxel: float, reach: float) -> None:
+        self._camera = camera = view.camera
+        self._depth, self._colours = view.depth / np.float32(voxel), cv2.split(view.rgb)
+        nearness = (self._depth > 0) / np.clip(self._depth, 1e-6, np.inf)
+        self._planes = planes = np.empty_like(camera.rays)
+        """The vector whose product with any point of the plane is 1."""
+        for axis in (0, 1):
+            cv2.Sobel(nearness, -1, 1 - axis, axis, planes[axis], 1, camera.focal / 2, 0, cv2.BORDER_CONSTANT)
+        planes[2] = nearness - planes[0] * camera.rays[0] - planes[1] * camera.rays[1]
+        self._heights = 1 / np.sqrt(dot_planes(planes, planes) + np.float32(1e-20))
+        nearness /= camera.ray_lengths
+        cosines, closeness = self._heights * nearness, nearness * (reach / voxel)
+        usable = cv2.erode((cosines > GRAZING_COSINE).view(np.uint8), None) & (closeness > 1)
+        usable[[0, -1]] = usable[:, [0, -1]] = 0
+        # A view's say fades toward its edges, or each of them would leave a step where two views disagree.
+        fading = cv2.min(cv2.distanceTransform(usable, cv2.DIST_L1, 3, dstType=cv2.CV_8U), _FADE_PX)
+        self._weights = fading * cosines * np.square(closeness)
+
+    def blocks(self, rotation: np.ndarray, eye: np.ndarray, band: float) -> np.ndarray:
+        """The keys of those within `band` of the wall."""
+        rows, columns = np.nonzero(self._weights[::2, ::2] > 0)
+        chosen = 2 * (rows * self._camera.width + columns)
+        points, normals = (
+            rotation.astype(np.float32) @ (directions.reshape(3, -1).take(chosen, axis=1) * lengths.take(chosen))
+            for directions, lengths in ((self._camera.rays, self._depth), (self._planes, self._heights))
+        )
+        points += (eye[:, None] + 0.5).astype(np.float32)
+        steps = np.linspace(-band, band, 1 + math.ceil(2 * band / SIDE), dtype=np.float32)
+        keys = np.concatenate([block_keys(points + step * normals) for step in steps])
+        keys = np.sort(keys.compress(np.diff(keys, prepend=-1) != 0))
+        return keys[np.diff(keys, prepend=-1) != 0]
+
+    def sums(self, voxels: np.ndarray, band: float) -> np.ndarray:
+        """(blocks, 5, voxels), for (3, blocks, voxels) positions in the camera's frame."""
+        camera = self._camera
+        # What falls outside the picture reads its edge, where the weight is 0.
+        x, y = np.rint(camera.project(voxels))
+        at = (y.clip(0, camera.height - 1) * camera.width + x.clip(0, camera.width - 1)).astype(np.intp)
+        # Distance to the pixel's own plane, which unlike distance along the ray does not depend on the view.
+        distance = (1 - dot_planes(self._planes.reshape(3, -1).take(at, axis=1), voxels)) * self._heights.take(at)
+        behind = np.maximum(-distance, (voxels[2] - self._depth.take(at)) * 0.5)
+        weight = self._weights.take(at) * np.clip(2 - behind * (2 / band), 0, 1)
+        values = distance.clip(-np.inf, band), *(channel.take(at) for channel in self._colours)
+        return np.stack([weight, *(weight * value for value in values)], axis=1)
 
 
 class Volume:
@@ -28,74 +73,31 @@ class Volume:
         # Plain floats, because NumPy's own would turn every picture into float64.
         self.voxel, self.band, self.reach, self.origin = float(voxel), float(band), float(reach), origin
         self._slots: dict[int, int] = {}
-        self._sums = np.zeros((5, 4096, SIDE**3), np.float32)
-        """Weight; then distance, red, green and blue, each times the weight."""
+        self._sums = np.zeros((1024, 5, SIDE**3), np.float32)
+        """For each block: weight; then distance, red, green and blue, each times the weight."""
 
     def measure(self, view: View, pose: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """What a view adds, as blocks and their sums. It changes nothing, so that threads may call it at once."""
-        camera, depth = view.camera, view.depth / np.float32(self.voxel)
-        to_grid = np.vstack([np.column_stack([pose[:3, :3], (pose[:3, 3] - self.origin) / self.voxel]), [0, 0, 0, 1]])
-        points = camera.points(depth)
-        across, down = (cv2.split(cv2.Sobel(points, -1, dx, 1 - dx, ksize=1)) for dx in (1, 0))
-        normals = [down[i - 2] * across[i - 1] - down[i - 1] * across[i - 2] for i in range(3)]
-        length = np.sqrt(sum(part * part for part in normals)) + np.float32(1e-20)
-        normals = [part / length for part in normals]
-        inward = cv2.merge(normals)
-        ranges, heights = np.sqrt(_dot(points, points)) + np.float32(1e-6), -_dot(inward, points)
-        cosines = heights / ranges
-        usable = cv2.erode(((cosines > GRAZING_COSINE) & (depth > 0)).view(np.uint8), None) > 0
-        usable &= ranges < self.reach / self.voxel
-        # A view's say fades toward its edges, or each of them would leave a step where two views disagree.
-        fading = np.minimum(cv2.distanceTransform(np.pad(usable, 1).view(np.uint8), cv2.DIST_L1, 3), _FADE_PX)[
-            1:-1, 1:-1
-        ]
-        weights = fading * cosines * (self.reach / self.voxel / ranges) ** 2
-        planes, colours = cv2.merge([*normals, heights]), cv2.cvtColor(view.rgb, cv2.COLOR_RGB2RGBA)
-        depth_and_weight = cv2.merge([depth, weights])
-
-        keys = self._blocks_near(points, inward, usable, to_grid)
-        to_camera, parts = np.linalg.inv(to_grid), []
-        for chunk in np.split(keys, range(_BLOCKS_AT_ONCE, len(keys), _BLOCKS_AT_ONCE)) if len(keys) else ():
-            corners = block_positions(chunk) @ to_camera[:3, :3].T + to_camera[:3, 3]
-            offsets = (_OFFSETS @ to_camera[:3, :3].T).astype(np.float32)
-            x, y, z = (corners[:, axis, None].astype(np.float32) + offsets[:, axis] for axis in range(3))
-            scale = np.float32(camera.focal) / np.maximum(z, np.float32(1e-3))
-            pixels = cv2.merge([x * scale + np.float32(camera.cx), y * scale + np.float32(camera.cy)])
-            nx, ny, nz, height = cv2.split(sample(planes, pixels, cv2.INTER_NEAREST))
-            wall_z, weight = cv2.split(sample(depth_and_weight, pixels, cv2.INTER_NEAREST))
-            # Distance to the pixel's own plane, which unlike distance along the ray does not depend on the view.
-            distance = nx * x + ny * y + nz * z + height
-            behind = np.maximum(-distance, (z - wall_z) / 2) / np.float32(self.band)
-            weight *= np.clip(2 - 2 * behind, 0, 1) * (z > 1e-3)
-            sums = np.empty((5, *weight.shape), np.float32)
-            sums[0], sums[1] = weight, weight * np.minimum(distance, self.band)
-            for channel, values in enumerate(cv2.split(sample(colours, pixels, cv2.INTER_NEAREST))[:3], start=2):
-                np.multiply(weight, values, out=sums[channel])
-            parts.append((chunk, sums))
+        wall = _Wall(view, self.voxel, self.reach)
+        rotation, eye = pose[:3, :3], (pose[:3, 3] - self.origin) / self.voxel
+        keys, offsets = wall.blocks(rotation, eye, self.band), (rotation.T @ _OFFSETS).astype(np.float32)
+        parts = []
+        for start in range(0, len(keys), _BLOCKS_AT_ONCE):
+            chunk = keys[start : start + _BLOCKS_AT_ONCE]
+            corners = (rotation.T @ (block_positions(chunk) - eye).T).astype(np.float32)
+            parts.append((chunk, wall.sums(corners[..., None] + offsets[:, None], self.band)))
         return parts
-
-    def _blocks_near(
-        self, points: np.ndarray, inward: np.ndarray, usable: np.ndarray, to_grid: np.ndarray
-    ) -> np.ndarray:
-        chosen = np.flatnonzero(usable[::2, ::2])
-        points, inward = (part[::2, ::2].reshape(-1, 3).take(chosen, axis=0) for part in (points, inward))
-        rotation, eye = to_grid[:3, :3].T.astype(np.float32), to_grid[:3, 3].astype(np.float32)
-        points, inward = points @ rotation + eye, inward @ rotation
-        steps = np.linspace(-self.band, self.band, 1 + math.ceil(2 * self.band / SIDE), dtype=np.float32)
-        keys = np.concatenate([block_keys(points + step * inward + np.float32(0.5)) for step in steps])
-        keys = np.sort(keys[np.diff(keys, prepend=-1) != 0])
-        return keys[np.diff(keys, prepend=-1) != 0]
 
     def add(self, parts: list[tuple[np.ndarray, np.ndarray]]) -> None:
         for keys, sums in parts:
             slots = [self._slots.setdefault(key, len(self._slots)) for key in keys.tolist()]
             if len(self._slots) * SIDE**3 > MAX_VOXELS:
                 raise UserError(f"This surface needs over {MAX_VOXELS:,} voxels. Lower --detail, or use fewer frames.")
-            if len(self._slots) > self._sums.shape[1]:
-                self._sums = np.pad(self._sums, ((0, 0), (0, self._sums.shape[1] // 2), (0, 0)))
-            self._sums[:, slots] += sums
+            if len(self._slots) > len(self._sums):
+                self._sums.resize((len(self._slots) * 5 // 4, *self._sums.shape[1:]), refcheck=False)
+            self._sums[slots] += sums
 
     def surface(self) -> ColouredSurface:
-        sums = self._sums[:, : len(self._slots)]
+        sums = self._sums[: len(self._slots)].swapaxes(0, 1)
         surface = extract_surface(Field(np.fromiter(self._slots, np.int64), sums[0], sums[1], sums[2:]))
         return ColouredSurface(surface.vertices * self.voxel + self.origin, surface.triangles, surface.colours)

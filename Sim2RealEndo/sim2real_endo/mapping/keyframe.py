@@ -1,13 +1,13 @@
 """A frame that others are measured against, and what has been learned of its depth."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import cv2
 import numpy as np
 
-from sim2real_endo.mapping.matching import Matches
+from sim2real_endo.mapping.matching import Matches, Spots
 from sim2real_endo.mapping.views import View, blur_where
-from sim2real_endo.mapping.wall import lengths
 
 _GRID_PX = 8
 _SPREAD_CELLS = 1.5
@@ -27,11 +27,11 @@ PREDICTED = DepthErrors(0.2, (0.4, 0.1, 0.1, 0.25))
 TERMS = 4
 
 
-def error_shapes(rays: np.ndarray, depth: np.ndarray, median_distance: float) -> np.ndarray:
-    """What one unit of each term adds to the logarithm of depth."""
-    return np.stack(
-        [np.ones_like(depth), rays[..., 0], rays[..., 1], np.log(depth * lengths(rays) / median_distance)], axis=-1
-    )
+def _error_shapes(view: View, where: Any = ...) -> tuple[np.ndarray, ...]:
+    """What one unit of each term after the first adds to the logarithm of depth."""
+    x, y, _ = view.camera.rays
+    distances = view.depth[where] * view.camera.ray_lengths[where] / np.float32(view.median_distance)
+    return x[where], y[where], np.log(distances + (distances == 0))
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,11 @@ class DepthCorrection:
         return DepthCorrection(self.terms + np.eye(TERMS)[0] * log_factor, self.local)
 
     def apply(self, view: View) -> np.ndarray:
-        if not (view.median_distance and (self.terms.any() or self.local.any())):
+        if not ((self.terms.any() or self.local.any()) and view.median_distance):
             return view.depth
-        known = view.depth > 0
-        depth = np.where(known, view.depth, np.float32(view.median_distance))
-        change = error_shapes(view.camera.pixel_rays, depth, view.median_distance) @ self.terms.astype(np.float32)
-        change += cv2.resize(self.local, depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        change = cv2.resize(self.local + float(self.terms[0]), view.depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        for shape, term in zip(_error_shapes(view), self.terms[1:].tolist(), strict=True):
+            change += shape * term
         return view.depth * np.exp(change)
 
 
@@ -62,8 +61,9 @@ class Keyframe:
     index: int
     pose: np.ndarray
     """Camera to world."""
-    spots: np.ndarray
+    spots: Spots
     rays: np.ndarray
+    """(3, n), with z = 1."""
     shapes: np.ndarray
     given_log_depth: np.ndarray
     terms: np.ndarray
@@ -74,19 +74,22 @@ class Keyframe:
     """By how many keyframes later the other one is."""
 
     @classmethod
-    def of(cls, view: View, spots: np.ndarray, pose: np.ndarray, terms: np.ndarray) -> "Keyframe":
-        columns, rows = spots.T.astype(int)
-        rays, depth = view.camera.pixel_rays[rows, columns].astype(float), view.depth[rows, columns].astype(float)
-        shapes, given = error_shapes(rays, depth, view.median_distance), np.log(depth)
+    def of(cls, view: View, spots: Spots, pose: np.ndarray, terms: np.ndarray) -> "Keyframe":
+        rays, given = view.camera.rays[:, *spots.at].astype(float, order="C"), np.log(view.depth[spots.at], dtype=float)
+        shapes = np.column_stack([np.ones(len(spots)), *_error_shapes(view, spots.at)])
         return cls(view.index, pose, spots, rays, shapes, given, terms, given + shapes @ terms, np.zeros(len(spots)))
 
     @property
     def points(self) -> np.ndarray:
-        return self.rays * np.exp(self.log_depth)[:, None]
+        return self.rays * np.exp(self.log_depth)
+
+    @property
+    def distances(self) -> np.ndarray:
+        return np.sqrt(np.square(self.points).sum(axis=0))
 
     @property
     def wall_distance(self) -> float:
-        return float(np.exp(np.mean(self.log_depth + np.log(lengths(self.rays)))))
+        return float(np.exp(np.log(self.distances).sum() / len(self.spots)))
 
     @property
     def surprise(self) -> np.ndarray:
@@ -96,7 +99,7 @@ class Keyframe:
     def correction(self, shape: tuple[int, ...]) -> DepthCorrection:
         """Spread what parallax says at the spots over the picture."""
         grid = -(-shape[0] // _GRID_PX), -(-shape[1] // _GRID_PX)
-        cells = tuple(((self.spots[:, ::-1] + 0.5) * grid / shape).astype(int).T)
+        cells = tuple(((np.column_stack(self.spots.at) + 0.5) * grid / shape).astype(int).T)
         weights, sums = np.zeros(grid, np.float32), np.zeros(grid, np.float32)
         np.add.at(weights, cells, self.certainty)
         np.add.at(sums, cells, self.certainty * np.clip(self.surprise, -0.5, 0.5))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from sim2real_endo.endoscope.vectors import dot_planes
 from sim2real_endo.mapping.views import View, blur_where, sample
 
 _SHADING_SIGMA_PX = 5.0
@@ -13,7 +14,7 @@ _CONTRAST_FLOOR = 0.012
 _HIGHLIGHT_STEP = 0.18
 _CELLS_ACROSS = 16
 _WINDOW_PX = 13
-_WINDOW = np.mgrid[:_WINDOW_PX, :_WINDOW_PX][::-1].reshape(2, -1).T.astype(np.float32) - _WINDOW_PX // 2
+_WINDOW = np.mgrid[:_WINDOW_PX, :_WINDOW_PX][::-1].reshape(2, -1, 1).astype(np.float32) - _WINDOW_PX // 2
 _LEAST_CORRELATION = 0.6
 _PIXELS_PER_INDEPENDENT_ERROR = 8.0
 _BEST_ERROR_PX = 0.15
@@ -30,16 +31,31 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Spots:
+    """Whole pixels of one picture."""
+
+    at: tuple[np.ndarray, np.ndarray]
+    """Rows and columns."""
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return np.array(self.at[::-1], np.float32)
+
+    def __len__(self) -> int:
+        return len(self.at[0])
+
+
+@dataclass(frozen=True)
 class Matches:
     pixels: np.ndarray
-    """(n, 2): where each spot is in the other picture."""
+    """(2, n): where each spot is in the other picture."""
     whitening: np.ndarray
-    """(n, 2, 2): turns an error in pixels into standard deviations. It is 0 for a spot that was not found."""
+    """(2, 2, n): turns an error in pixels into standard deviations. It is 0 for a spot that was not found."""
     in_view: int
 
     @property
     def found(self) -> np.ndarray:
-        return np.asarray(self.whitening.any(axis=(1, 2)))
+        return np.asarray(self.whitening.any(axis=(0, 1)))
 
 
 def _wide_blur(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -63,8 +79,8 @@ def prepare(view: View) -> Picture:
     return Picture(view, texture, whole & (cv2.blur(weights, (9, 9)) > 0.7))
 
 
-def choose_spots(picture: Picture) -> np.ndarray:
-    """The best corner of each cell of a grid, as (n, 2) pixels. Not on a fold's rim, which slides over the wall."""
+def choose_spots(picture: Picture) -> Spots:
+    """The best corner of each cell of a grid. Not on a fold's rim, which slides over the wall."""
     depth, window = picture.view.depth, np.ones((7, 7), np.uint8)
     smooth = cv2.dilate(depth, window) < 1.6 * cv2.erode(depth, window)
     strength = cv2.cornerMinEigenVal(picture.texture, 7) * (picture.usable & smooth)
@@ -74,73 +90,74 @@ def choose_spots(picture: Picture) -> np.ndarray:
     cells = cells.swapaxes(1, 2).reshape(rows, columns, cell**2)
     row, column = np.nonzero(cells.max(axis=2) > 0)
     down, across = np.divmod(cells.argmax(axis=2)[row, column], cell)
-    return np.column_stack([column * cell + across, row * cell + down]).astype(np.float32)
+    return Spots((row * cell + down, column * cell + across))
 
 
 def _windows(texture: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Around each pixel, with mean 0 and length 1."""
-    places = cv2.merge([pixels[:, axis, None] + _WINDOW[:, axis] for axis in (0, 1)])
-    values = sample(texture, places).astype(np.float32)
-    values -= values.mean(axis=1, keepdims=True)
-    return values / np.sqrt(np.einsum("ij,ij->i", values, values) + 1)[:, None]
+    """(side, side, n) around the pixels, each with mean 0 and length 1."""
+    values = sample(texture, np.ascontiguousarray(pixels)[:, None] + _WINDOW).astype(np.float32)
+    values -= values.mean(axis=0)
+    values *= 1 / np.sqrt(dot_planes(values, values) + 1)
+    return values.reshape(_WINDOW_PX, _WINDOW_PX, -1)
 
 
-def _slopes(windows: np.ndarray) -> np.ndarray:
-    square = windows.reshape(-1, _WINDOW_PX, _WINDOW_PX)
-    slopes = np.stack([square[:, 1:-1, 2:] - square[:, 1:-1, :-2], square[:, 2:, 1:-1] - square[:, :-2, 1:-1]], axis=1)
-    return slopes.reshape(len(windows), 2, -1) / 2
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ijn,ijn->n", first, second)
 
 
-def _whitening(first: np.ndarray, second: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+def _whitening(first: np.ndarray, second: np.ndarray, correlation: np.ndarray, roll: float) -> np.ndarray:
     """An edge fixes a spot across itself only. Multiplying one picture's slopes by the other's cancels their noise."""
-    shared = _slopes(first) @ _slopes(second).swapaxes(1, 2)
-    strengths, directions = np.linalg.eigh((shared + shared.swapaxes(1, 2)) / 2)
+    (x1, y1), (x2, y2) = ((one[1:-1, 2:] - one[1:-1, :-2], one[2:, 1:-1] - one[:-2, 1:-1]) for one in (first, second))
+    xx, yy, xy = _dot(x1, x2) / 4, _dot(y1, y2) / 4, (_dot(x1, y2) + _dot(y1, x2)) / 8
+    strengths = (xx + yy) / 2 + np.hypot((xx - yy) / 2, xy) * np.array([[1], [-1]])
+    angle = np.arctan2(2 * xy, xx - yy) / 2 + roll
+    cosine, sine = np.cos(angle), np.sin(angle)
     noise = 2 * (1.001 - correlation) / _WINDOW_PX**2 * _PIXELS_PER_INDEPENDENT_ERROR
-    variances = noise[:, None] / np.maximum(strengths, 1e-9) + _BEST_ERROR_PX**2
-    return directions.swapaxes(1, 2) / np.sqrt(variances)[:, :, None]
+    variances = noise / np.maximum(strengths, 1e-9) + _BEST_ERROR_PX**2
+    return np.array([[cosine, sine], [-sine, cosine]]) / np.sqrt(variances)[:, None]
 
 
 def match(
-    host: Picture, spots: np.ndarray, points: np.ndarray, target: Picture, to_target: np.ndarray, levels: int
+    host: Picture, spots: Spots, points: np.ndarray, target: Picture, to_target: np.ndarray, levels: int
 ) -> Matches:
-    """Redraw the target as the host should see it, given the host's 3D `points`, and follow what motion is left.
+    """Redraw the target as the host should see it, given the host's (3, h, w) `points`, and follow what motion is left.
 
     Windows then need no stretching, which would otherwise bias every match the same way as the camera advances.
     """
-    expected = host.view.camera.project(points, to_target)
-    warped = cv2.remap(target.texture, expected, None, cv2.INTER_LINEAR, borderValue=128)
-    usable = sample(target.usable, expected, cv2.INTER_NEAREST)
-    pixels, whitening = np.zeros((len(spots), 2)), np.zeros((len(spots), 2, 2))
-    chosen = np.flatnonzero(usable[spots[:, 1].astype(int), spots[:, 0].astype(int)])
-    in_view = len(chosen)
-    if in_view:
+    there = to_target[:3, :3].astype(np.float32) @ points.reshape(3, -1)
+    there += to_target[:3, 3:].astype(np.float32)
+    expected = host.view.camera.project(there.reshape(points.shape))
+    pixels, whitening = np.zeros((2, len(spots))), np.zeros((2, 2, len(spots)))
+    chosen = np.flatnonzero(sample(target.usable, expected[:, *spots.at], cv2.INTER_NEAREST))
+    if len(chosen):
+        starts, warped = (
+            spots.pixels[:, chosen],
+            cv2.remap(target.texture, *expected, cv2.INTER_LINEAR, borderValue=128),
+        )
         moved, status, _ = cv2.calcOpticalFlowPyrLK(
             host.texture,
             warped,
-            spots[chosen],
+            starts.T,
             None,
             winSize=(_WINDOW_PX + 3,) * 2,
             maxLevel=levels,
             criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
         )
-        first, second = _windows(host.texture, spots[chosen]), _windows(warped, moved)
-        correlation = np.einsum("ij,ij->i", first, second)
+        first, second = _windows(host.texture, starts), _windows(warped, moved.T)
+        correlation, ends = _dot(first, second), np.array([sample(plane, moved.T) for plane in expected])
         good = (status[:, 0] > 0) & (correlation > _LEAST_CORRELATION)
-        good &= sample(usable & host.usable, moved[None], cv2.INTER_NEAREST)[0] > 0
+        good &= sample(host.usable, moved.T, cv2.INTER_NEAREST) & sample(target.usable, ends, cv2.INTER_NEAREST) > 0
         roll = np.arctan2(to_target[1, 0] - to_target[0, 1], to_target[0, 0] + to_target[1, 1])
-        unroll = np.array([[np.cos(roll), np.sin(roll)], [-np.sin(roll), np.cos(roll)]])
-        pixels[chosen] = sample(expected, moved[None])[0]
-        whitening[chosen] = _whitening(first, second, correlation) @ unroll * good[:, None, None]
-    return Matches(pixels, whitening, in_view)
+        pixels[:, chosen], whitening[..., chosen] = ends, _whitening(first, second, correlation, roll) * good
+    return Matches(pixels, whitening, len(chosen))
 
 
-def guess_by_flow(host: Picture, spots: np.ndarray, points: np.ndarray, target: Picture) -> np.ndarray | None:
+def guess_by_flow(host: Picture, spots: Spots, points: np.ndarray, target: Picture) -> np.ndarray | None:
     """A rough host-to-target motion from dense optical flow, which needs no first guess and so survives a jerk."""
     first, second = (cv2.equalizeHist(cv2.extractChannel(picture.view.rgb, 1)) for picture in (host, target))
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)
-    seen_at = spots + sample(flow, spots[None])[0]
-    matrix = host.view.camera.matrix
+    seen_at, matrix = spots.pixels.T + flow[spots.at], host.view.camera.matrix
     solved, turn, shift, _ = cv2.solvePnPRansac(
-        sample(points, spots[None])[0], seen_at, matrix, None, reprojectionError=3.0, flags=cv2.SOLVEPNP_SQPNP
+        points[:, *spots.at].T, seen_at, matrix, None, reprojectionError=3.0, flags=cv2.SOLVEPNP_SQPNP
     )
     return np.block([[cv2.Rodrigues(turn)[0], shift], [0, 0, 0, 1]]) if solved else None

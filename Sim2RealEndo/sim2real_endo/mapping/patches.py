@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from sim2real_endo.endoscope.raycast import RayCaster
+from sim2real_endo.endoscope.vectors import lengths
 from sim2real_endo.mapping.route import Places, Route
 from sim2real_endo.mapping.visibility import reaches
-from sim2real_endo.mapping.wall import Wall, lengths
+from sim2real_endo.mapping.wall import Wall
 
 _SAMPLES = 48
 _VIEWING_REACH_MM = 40.0

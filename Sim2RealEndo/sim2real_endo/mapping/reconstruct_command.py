@@ -10,16 +10,17 @@ from threadpoolctl import threadpool_limits
 from sim2real_endo.datasets.images import write_image
 from sim2real_endo.datasets.manifests import heading
 from sim2real_endo.datasets.pose_files import write_rows
+from sim2real_endo.endoscope.vectors import lengths
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping import results
 from sim2real_endo.mapping.clip import Clip
 from sim2real_endo.mapping.preview import preview_row
 from sim2real_endo.mapping.reconstruction import Piece, find_tracks, fuse, one_frame
 from sim2real_endo.mapping.surface import write_surface
-from sim2real_endo.mapping.wall import lengths
 from sim2real_endo.options.reconstruct import ReconstructOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import check_output, staged_folder, write_json
+from sim2real_endo.wording import counted
 
 _PREVIEWED = 4
 _LOSSES_NAMED = 10
@@ -90,7 +91,7 @@ def _notes(clip: Clip, entries: list[dict[str, Any]], unit: str | None, poses: s
     if poses == "estimated" and len(entries) > 1:
         notes.append(f"Each piece has its own {'position' if unit else 'position and scale'}; they do not line up.")
     if missing := len(clip.indices) - sum(len(entry["frames"]) for entry in entries):
-        notes.append(f"{missing:,} of {len(clip.indices):,} frames could not be placed and are left out.")
+        notes.append(f"Left out {missing:,} of {len(clip.indices):,} frames, which could not be placed.")
     return notes
 
 
@@ -101,7 +102,7 @@ def _summary(entries: list[dict[str, Any]], unit: str | None, poses: str | None,
     count = sum(len(entry["frames"]) for entry in entries)
     pieces = "one surface" if len(entries) == 1 else f"{len(entries)} separate pieces"
     lost = "; tracking was lost on the way" if any(entry["tracking_lost"] for entry in entries) else ""
-    return f"Fused {count:,} frames with {poses} poses into {pieces}, {measure}{lost}."
+    return f"Fused {counted(count, 'frame')} with {poses} poses into {pieces}, {measure}{lost}."
 
 
 def reconstruct(options: ReconstructOptions, progress: Progress = SILENT) -> dict[str, Any]:
@@ -125,4 +126,5 @@ def reconstruct(options: ReconstructOptions, progress: Progress = SILENT) -> dic
         write_json(folder / results.RECONSTRUCTION, {**start, **outline, "unit": unit, **sources, "pieces": entries})
     for note in outline["notes"]:
         progress.note(note)
-    return {**outline, "out": str(options.out), "unit": unit, "pieces": len(entries)}
+    summary = f"{outline['summary']} See {options.out / results.PREVIEW}."
+    return {**outline, "summary": summary, "out": str(options.out), "unit": unit, "pieces": len(entries)}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
+from sim2real_endo.endoscope.vectors import lengths
 from sim2real_endo.errors import UserError
 from sim2real_endo.mapping.clip import Clip
 from sim2real_endo.mapping.fusion import Volume
@@ -14,7 +14,6 @@ from sim2real_endo.mapping.matching import Picture, prepare
 from sim2real_endo.mapping.surface import ColouredSurface, frame_surface
 from sim2real_endo.mapping.tracking import Track, motion, track
 from sim2real_endo.mapping.views import View
-from sim2real_endo.mapping.wall import lengths
 from sim2real_endo.progress import Progress
 
 _DETAIL, _SHORT_CLIP_DETAIL, _SHORT_CLIP_KEYFRAMES = 25.0, 50.0, 30
@@ -53,6 +52,8 @@ def _own_scale(track: Track, metric: bool) -> Track:
 
 def _on_given_poses(track: Track, poses: np.ndarray) -> Track | None:
     """Relative depth takes its scale from how far the given poses move. None if they hardly do."""
+    from scipy.ndimage import gaussian_filter1d  # Here, since loading SciPy takes longer than one frame's surface.
+
     keyframes = list(track.keyframes)
     found, given = track.poses[np.searchsorted(track.indices, keyframes)], poses[keyframes]
     steps = [lengths(np.diff(path[:, :3, 3], axis=0)) for path in (found, given)]

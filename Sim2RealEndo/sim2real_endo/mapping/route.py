@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 
 from sim2real_endo.endoscope.paths import untwisted_poses
 from sim2real_endo.endoscope.raycast import RayCaster
+from sim2real_endo.endoscope.vectors import lengths
 from sim2real_endo.geometry import Centerline
 from sim2real_endo.mapping.visibility import reaches
-from sim2real_endo.mapping.wall import Wall, lengths
+from sim2real_endo.mapping.wall import Wall
 
 _STEP_MM = 2.0
 _STRAIGHTENING_MM = 8.0

@@ -10,8 +10,8 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from sim2real_endo.colon.mesh_files import write_mesh
 from sim2real_endo.colon.surface import Surface
+from sim2real_endo.endoscope.vectors import lengths
 from sim2real_endo.mapping.views import View
-from sim2real_endo.mapping.wall import lengths
 
 GRAZING_COSINE = 0.12
 """Wall seen more obliquely than this cannot be told from the jump behind a fold."""
@@ -61,7 +61,7 @@ def split_quads(quads: np.ndarray) -> np.ndarray:
 
 def frame_surface(view: View, pose: np.ndarray) -> ColouredSurface:
     """A vertex for each pixel, torn where a fold hides the wall behind it."""
-    points = view.camera.points(view.depth).reshape(-1, 3)
+    points = np.ascontiguousarray((view.camera.rays * view.depth).reshape(3, -1).T)
     grid = np.arange(len(points), dtype=np.int32).reshape(view.depth.shape)
     triangles = split_quads(np.dstack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]]).reshape(-1, 4))
     a, b, c = (points.take(corner, axis=0) for corner in triangles.T)

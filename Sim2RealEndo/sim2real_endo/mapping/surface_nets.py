@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from sim2real_endo.mapping.surface import ColouredSurface, split_quads
 
@@ -28,12 +26,12 @@ class Field:
 
 
 def _pack(positions: np.ndarray) -> np.ndarray:
-    x, y, z = positions.T.astype(np.int64, order="C") + _MIDDLE
+    x, y, z = positions.astype(np.int64, order="C") + _MIDDLE
     return x << 2 * _BITS | y << _BITS | z
 
 
 def block_keys(positions: np.ndarray) -> np.ndarray:
-    """The block that holds each position, which is in voxels."""
+    """The block that holds each of (3, n) positions, which are in voxels."""
     return _pack(np.floor(positions / SIDE))
 
 
@@ -59,6 +57,15 @@ def _crossings(field: Field, values: np.ndarray, axis: int) -> tuple[np.ndarray,
     return voxels, points, edges
 
 
+def _island_sizes(quads: np.ndarray, vertices: int) -> np.ndarray:
+    """For each quad, how many vertices are joined to it."""
+    from scipy.sparse import coo_array, csgraph  # Here, since loading SciPy takes longer than one frame's surface.
+
+    links = np.ones(3 * len(quads), bool), (np.repeat(quads[:, 0], 3), quads[:, 1:].ravel())
+    islands = csgraph.connected_components(coo_array(links, shape=(vertices, vertices)), directed=False)[1]
+    return np.bincount(islands)[islands[quads[:, 0]]]
+
+
 def extract_surface(field: Field) -> ColouredSurface:
     """In voxel units, without the specks that stray depth leaves."""
     if not len(field.keys):
@@ -69,7 +76,7 @@ def extract_surface(field: Field) -> ColouredSurface:
     for axis in range(3):
         voxels, points, edges = _crossings(field, values, axis)
         u, v = _STEPS[axis - 2], _STEPS[axis - 1]
-        ring = _pack(voxels)[:, None] - np.array([u + v, v, 0, u])  # The four cells that share the edge.
+        ring = _pack(voxels.T)[:, None] - np.array([u + v, v, 0, u])  # The four cells that share the edge.
         rings.append(np.where(values.ravel()[edges, None] < 0, ring, ring[:, ::-1]))
         blocks, within = np.divmod(edges, SIDE**3)
         samples.append(np.vstack([points.T, field.colours[:, blocks, within] / field.weights[blocks, within]]))
@@ -77,9 +84,7 @@ def extract_surface(field: Field) -> ColouredSurface:
     counts = np.bincount(quads)
     means = np.column_stack([np.bincount(quads, np.repeat(row, 4)) / counts for row in np.hstack(samples)])
     quads = quads.reshape(-1, 4).astype(np.int32)
-    links = np.ones(3 * len(quads), bool), (np.repeat(quads[:, 0], 3), quads[:, 1:].ravel())
-    islands = connected_components(coo_array(links, shape=(len(cells),) * 2), directed=False)[1]
-    large = np.bincount(islands)[islands[quads[:, 0]]] >= _SMALLEST_ISLAND_VERTICES
+    large = _island_sizes(quads, len(cells)) >= _SMALLEST_ISLAND_VERTICES
     return ColouredSurface(means[:, :3], split_quads(quads), means[:, 3:].round().astype(np.uint8)).keeping(
         np.repeat(large, 2)
     )

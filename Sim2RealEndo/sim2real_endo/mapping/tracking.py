@@ -8,8 +8,7 @@ import numpy as np
 
 from sim2real_endo.mapping.adjustment import LINKS, Fit, adjust, fit_pose
 from sim2real_endo.mapping.keyframe import TERMS, DepthCorrection, DepthErrors, Keyframe
-from sim2real_endo.mapping.matching import Picture, choose_spots, guess_by_flow, match
-from sim2real_endo.mapping.wall import lengths
+from sim2real_endo.mapping.matching import Picture, Spots, choose_spots, guess_by_flow, match
 
 FEWEST_FRAMES = 3
 MOST_KEYFRAMES = 2000
@@ -17,9 +16,10 @@ _PATIENCE_FRAMES = 5
 _FEWEST_INLIERS = 25
 _LEAST_FOUND_SHARE = 0.1
 _SETTLED_PX = 2.0
-# One stretch of colon looks like another, so a vague fit is believed only if nearly all of its matches agree.
-_SOUND_FITS = ((0.6, 0.008), (0.88, 0.02))
-"""The least share of matches that agree, and the most uncertainty."""
+# One stretch of colon looks like another, so after a cut a few dozen spots can agree by chance. A fit that is vague, or
+# has far fewer inliers than the last, is believed only if nearly all of its matches agree.
+_SOUND_FITS = ((0.6, 0.5, 0.008), (0.88, 0.25, 0.02))
+"""The least share of matches that agree, the least share of the last frame's inliers, and the most uncertainty."""
 _KEYFRAME_TRAVEL = 0.2
 _KEYFRAME_INLIER_SHARE = 0.6
 _WINDOW = 5
@@ -62,7 +62,7 @@ def motion(change: np.ndarray, wall_distance: float, turn_weight: float = 1.0) -
 class _Tracker:
     """Follows one piece."""
 
-    def __init__(self, first: Picture, spots: np.ndarray, expected: DepthErrors) -> None:
+    def __init__(self, first: Picture, spots: Spots, expected: DepthErrors) -> None:
         self.camera, self.expected = first.view.camera, expected
         self.keyframes: list[Keyframe] = []
         self.placed: list[_Placed] = []
@@ -73,9 +73,9 @@ class _Tracker:
 
     def _points(self, picture: Picture, keyframe: Keyframe) -> np.ndarray:
         depth = keyframe.correction(picture.texture.shape).apply(picture.view)
-        return self.camera.points(np.where(depth > 0, depth, np.float32(keyframe.wall_distance)))
+        return self.camera.rays * (depth + (depth == 0) * np.float32(keyframe.wall_distance))
 
-    def _add_keyframe(self, picture: Picture, spots: np.ndarray, pose: np.ndarray) -> None:
+    def _add_keyframe(self, picture: Picture, spots: Spots, pose: np.ndarray) -> None:
         terms = self.keyframes[-1].terms if self.keyframes else np.zeros(TERMS)
         new = Keyframe.of(picture.view, spots, pose, terms)
         self.keyframes.append(new)
@@ -122,7 +122,8 @@ class _Tracker:
             if surprise * self.camera.focal < _SETTLED_PX or fit.inliers < _FEWEST_INLIERS / 2:
                 break
         agreeing = fit.inliers / max(matches.found.sum(), 1)
-        sound = any(agreeing >= share and fit.uncertainty < most for share, most in _SOUND_FITS)
+        kept = fit.inliers / self._last_inliers if len(self.placed) > 1 else 1
+        sound = any(agreeing >= share and kept >= low and fit.uncertainty < most for share, low, most in _SOUND_FITS)
         return fit if sound and fit.inliers >= max(_FEWEST_INLIERS, _LEAST_FOUND_SHARE * matches.in_view) else None
 
     def _locate(self, picture: Picture) -> Fit | None:
@@ -159,7 +160,7 @@ class _Tracker:
             [frame.index for frame in self.placed],
             np.array([frame.pose for frame in self.placed]),
             {keyframe.index: keyframe.correction(shape) for keyframe in self.keyframes},
-            float(np.median([np.median(lengths(keyframe.points)) for keyframe in self.keyframes])),
+            float(np.median([np.median(keyframe.distances) for keyframe in self.keyframes])),
             lost,
         )
 

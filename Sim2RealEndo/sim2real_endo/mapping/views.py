@@ -25,20 +25,22 @@ class Pinhole:
         return np.array([[self.focal, 0, self.cx], [0, self.focal, self.cy], [0, 0, 1]])
 
     @cached_property
-    def pixel_rays(self) -> np.ndarray:
-        """(h, w, 3) with z = 1."""
+    def rays(self) -> np.ndarray:
+        """(3, h, w) with z = 1."""
         x, y = np.meshgrid(np.arange(self.width) - self.cx, np.arange(self.height) - self.cy)
-        return np.dstack([x / self.focal, y / self.focal, np.ones_like(x)]).astype(np.float32)
+        return np.array([x / self.focal, y / self.focal, np.ones_like(x)], np.float32)
 
-    def points(self, depth: np.ndarray) -> np.ndarray:
-        return self.pixel_rays * cv2.merge([depth] * 3)
+    @cached_property
+    def ray_lengths(self) -> np.ndarray:
+        return np.linalg.norm(self.rays, axis=0)
 
-    def project(self, points: np.ndarray, to_camera: np.ndarray) -> np.ndarray:
-        """The pixel of each point of an (a, b, 3) array. One behind the camera lands outside the picture."""
-        x, y, z = cv2.split(cv2.transform(points, self.matrix @ to_camera[:3]))
-        ahead = z > 1e-9
-        scale = 1 / np.where(ahead, z, np.float32(1))
-        return cv2.merge([np.where(ahead, x * scale, np.float32(-9)), y * scale])
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """(3, ...) float32 points to (2, ...) pixels. One behind the camera lands outside the picture."""
+        ahead = points[2] > 1e-9
+        pixels = points[:2] * (np.float32(self.focal) / np.clip(points[2], 1e-9, np.inf) * ahead)
+        pixels[0] += np.float32(self.cx + 9) * ahead - 9
+        pixels[1] += np.float32(self.cy)
+        return pixels
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,13 @@ class View:
     @cached_property
     def median_distance(self) -> float:
         """To the wall, along each pixel's ray."""
-        values = self.depth[::4, ::4] * np.linalg.norm(self.camera.pixel_rays[::4, ::4], axis=-1)
+        values = self.depth[::4, ::4] * self.camera.ray_lengths[::4, ::4]
         return float(np.median(values[values > 0])) if values.any() else 0.0
 
 
 def sample(image: np.ndarray, pixels: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
-    """The image at an (a, b, 2) array of pixels; 0 outside it."""
-    return cv2.remap(image, pixels.astype(np.float32, copy=False), None, interpolation)
+    """A plane at (2, n) or (2, a, b) float32 pixels; 0 outside it."""
+    return cv2.remap(image, *map(np.atleast_2d, pixels), interpolation).reshape(pixels.shape[1:])
 
 
 def blur_where(values: np.ndarray, weights: np.ndarray, sigma: float, floor: float = 1e-6) -> np.ndarray:
@@ -78,19 +80,27 @@ class Rectifier:
         width, height = np.round((high - low) * focal).astype(int) + 1
         self.camera = Pinhole(int(width), int(height), float(focal), *(-low * focal).tolist())
         self._small = round(lens.width * focal / lens.fx), round(lens.height * focal / lens.fy)
-        rays = self.camera.pixel_rays
-        self._pixels = np.nan_to_num(lens.project(rays), nan=-9).astype(np.float32)
-        self._small_pixels = np.nan_to_num(lens.resized(*self._small).project(rays), nan=-9).astype(np.float32)
-        self._inside = sample(np.ones(self.shape, np.uint8), self._pixels, cv2.INTER_NEAREST) > 0
+        self._pixels, self._small_pixels = self._sources(lens), self._sources(lens.resized(*self._small))
+        self._inside = (
+            self._pixels is None or sample(np.ones(self.shape, np.uint8), self._pixels, cv2.INTER_NEAREST) > 0
+        )
+
+    def _sources(self, lens: Lens) -> np.ndarray | None:
+        """Where each of the camera's pixels is in the lens's picture. None if the two are the same."""
+        pixels = np.moveaxis(np.nan_to_num(lens.project(np.moveaxis(self.camera.rays, 0, -1)), nan=-9), -1, 0)
+        shape = lens.height, lens.width
+        same = pixels.shape[1:] == shape and np.abs(pixels - np.indices(shape)[::-1]).max() < 1e-3
+        return None if same else np.ascontiguousarray(pixels, np.float32)
 
     def view(self, index: int, rgb: np.ndarray, depth: np.ndarray) -> View:
         # Inverse depth is linear across a flat wall. Where there is none, the mark outweighs any neighbour.
-        inverse = np.divide(1, depth, out=np.full(depth.shape, -1e9, np.float32), where=depth > 0)
-        inverse = cv2.remap(inverse, self._pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        inverse = _redrawn(1 / np.where(depth > 0, depth, -1e-9).astype(np.float32, copy=False), self._pixels)
         # The surround does not move with the wall, so none of its black may be mixed into a pixel that counts.
-        clear = resize(cv2.compare(depth, 0, cv2.CMP_GT), self._small)
-        clear = cv2.remap(clear, self._small_pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        clear = _redrawn(resize(cv2.compare(depth, 0, cv2.CMP_GT), self._small), self._small_pixels)
         known = (inverse > 0) & (clear == 255) & self._inside
-        small = resize(rgb, self._small)
-        rgb = cv2.remap(small, self._small_pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return View(index, self.camera, rgb, np.divide(1, inverse, out=np.zeros_like(inverse), where=known))
+        rgb = _redrawn(resize(rgb, self._small), self._small_pixels)
+        return View(index, self.camera, rgb, known / np.clip(inverse, 1e-20, np.inf))
+
+
+def _redrawn(image: np.ndarray, pixels: np.ndarray | None) -> np.ndarray:
+    return image if pixels is None else cv2.remap(image, *pixels, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -4,16 +4,18 @@ One ray goes from the camera to each triangle that could be in the picture and h
 does not depend on the picture's size, and the work shrinks as the wall is seen.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+import cv2
 import numpy as np
 
+from sim2real_endo.datasets.parallel import THREADS
 from sim2real_endo.endoscope.lens import Lens
 from sim2real_endo.endoscope.raycast import RayCaster
-from sim2real_endo.mapping.wall import Wall, lengths
+from sim2real_endo.endoscope.vectors import dot_planes, lengths
+from sim2real_endo.mapping.wall import Wall
 from sim2real_endo.progress import SILENT, Progress
 
 _CELL_MM = 8.0
@@ -41,7 +43,7 @@ class Sight:
         x, y = (self.lens.project(points) + 0.5).T
         inside = (x >= 0) & (x < self.lens.width) & (y >= 0) & (y < self.lens.height)
         if self.picture_mask is not None:
-            inside[inside] = self.picture_mask[y[inside].astype(int), x[inside].astype(int)]
+            inside &= self.picture_mask.take(np.where(inside, np.floor(y) * self.lens.width + x, 0).astype(np.intp))
         return inside
 
 
@@ -54,12 +56,12 @@ def reaches(caster: RayCaster, origins_mm: np.ndarray, offsets_mm: np.ndarray, t
 class _Unseen:
     """Triangles grouped into cubic cells, so that a pose can pass over most of them."""
 
-    def __init__(self, wall: Wall, triangles: np.ndarray, cells: np.ndarray) -> None:
-        self.triangles = triangles
-        self.centres_mm, self.outward = wall.centres_mm.take(triangles, axis=0), wall.outward.take(triangles, axis=0)
-        starts = np.flatnonzero(np.diff(cells, prepend=-1))
-        self.counts = np.diff(starts, append=len(cells))
-        self.cell_centres_mm = (np.floor(self.centres_mm[starts] / _CELL_MM) + 0.5) * _CELL_MM
+    def __init__(self, facts: np.ndarray, triangles: np.ndarray, cells: np.ndarray) -> None:
+        """`facts` has each triangle's centre and outward normal."""
+        self.triangles, self.facts = triangles, facts.take(triangles, axis=0)
+        self.starts = np.flatnonzero(np.diff(cells, prepend=-1))
+        self.counts = np.diff(self.starts, append=len(cells))
+        self.cell_centres_mm = (np.floor(self.facts[self.starts, :3] / _CELL_MM) + 0.5) * _CELL_MM
 
     def look(self, caster: RayCaster, sight: Sight, widest: float, seen: np.ndarray, pose: np.ndarray) -> None:
         rotation, eye = pose[:3, :3], pose[:3, 3]
@@ -67,17 +69,20 @@ class _Unseen:
         ranges, along = lengths(to_cells), to_cells @ rotation[:, 2]
         outside_cone_mm = np.sqrt(np.maximum(ranges**2 - along**2, 0)) * np.cos(widest) - along * np.sin(widest)
         cells = (ranges < sight.max_distance_mm + _CELL_RADIUS_MM) & (outside_cone_mm < _CELL_RADIUS_MM)
-        near = np.flatnonzero(np.repeat(cells, self.counts))
-        offsets = self.centres_mm.take(near, axis=0) - eye
-        ranges = lengths(offsets)
-        facing = np.einsum("ij,ij->i", offsets, self.outward.take(near, axis=0))
-        possible = facing > ranges * np.float32(np.cos(np.radians(sight.max_angle_degrees)))
-        triangles = self.triangles[near]
-        kept = np.flatnonzero(possible & (ranges <= sight.max_distance_mm) & ~seen[triangles])
-        kept = kept[sight.in_picture(offsets.take(kept, axis=0) @ rotation)]
+        if not cells.any():
+            return
+        counts = self.counts[cells]
+        near = np.arange(counts.sum()) + np.repeat(self.starts[cells] - counts.cumsum() + counts, counts)
+        offsets, outward = np.split(cv2.transpose(self.facts.take(near, axis=0)), 2)
+        offsets -= eye[:, None]
+        ranges, triangles = np.sqrt(dot_planes(offsets, offsets)), self.triangles.take(near)
+        possible = dot_planes(offsets, outward) > ranges * np.float32(np.cos(np.radians(sight.max_angle_degrees)))
+        possible &= (ranges <= sight.max_distance_mm) & (rotation[:, 2] @ offsets > ranges * np.float32(np.cos(widest)))
+        kept = np.flatnonzero(possible & ~seen.take(triangles))
+        kept = kept.compress(sight.in_picture((rotation.T @ offsets.take(kept, axis=1)).T))
         if len(kept):
-            triangles = triangles[kept]
-            seen[triangles[reaches(caster, eye, offsets.take(kept, axis=0), triangles)]] = True
+            triangles = triangles.take(kept)
+            seen[triangles.compress(reaches(caster, eye, cv2.transpose(offsets.take(kept, axis=1)), triangles))] = True
 
 
 def seen_triangles(
@@ -88,15 +93,15 @@ def seen_triangles(
     grid = np.floor(wall.centres_mm / _CELL_MM).astype(np.int64)
     grid -= grid.min(axis=0)
     cells = np.ravel_multi_index(tuple(grid.T), tuple(grid.max(axis=0) + 1))
-    remaining = np.argsort(cells)
+    remaining, facts = np.argsort(cells), np.hstack([wall.centres_mm, wall.outward])
     seen = np.zeros(len(cells), bool)
     # Golden-ratio steps spread the first poses over the whole flight, and those see most of what will be seen.
     waiting = poses[np.argsort(np.arange(len(poses)) * 0.6180339887 % 1)].astype(np.float32)
     count, widest = _FIRST_ROUND, sight.widest_radians
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+    with ThreadPoolExecutor(min(THREADS, 4)) as pool:
         while len(waiting):
             remaining = remaining[~seen[remaining]]
-            look = partial(_Unseen(wall, remaining, cells[remaining]).look, caster, sight, widest, seen)
+            look = partial(_Unseen(facts, remaining, cells[remaining]).look, caster, sight, widest, seen)
             progress.advance(len(list(pool.map(look, waiting[:count]))))
             waiting, count = waiting[count:], min(2 * count, _LONGEST_ROUND)
     return seen

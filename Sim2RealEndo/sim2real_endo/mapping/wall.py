@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from sim2real_endo.colon.surface import Surface
+from sim2real_endo.endoscope.vectors import lengths
 
 LONGEST_EDGE_MM = 3.0
 _TOLERATED_COARSE_SHARE = 0.02
@@ -32,10 +33,6 @@ class Wall:
         count = len(self.triangles)
         links = np.ones(len(shared), np.float32)
         return coo_array((links, (owners[shared], owners[shared + 1])), shape=(count, count)).tocsr()
-
-
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
 def _measure(vertices_mm: np.ndarray, triangles: np.ndarray) -> tuple[Wall, np.ndarray]:

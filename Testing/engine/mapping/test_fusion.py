@@ -13,7 +13,7 @@ CENTRE, RADIUS = np.array([-1500.0, 20, 900]), 15.0
 
 def inside_a_ball(index, pose):
     """Its upper half is red and its lower half blue."""
-    rays, eye = CAMERA.pixel_rays @ pose[:3, :3].T, pose[:3, 3] - CENTRE
+    rays, eye = np.moveaxis(CAMERA.rays, 0, -1) @ pose[:3, :3].T, pose[:3, 3] - CENTRE
     a, b = (rays**2).sum(axis=-1), rays @ eye
     depth = (np.sqrt(b**2 - a * (eye @ eye - RADIUS**2)) - b) / a
     rgb = np.where((eye[2] + rays[..., 2] * depth > 0)[..., None], (200, 0, 0), (0, 0, 200))
