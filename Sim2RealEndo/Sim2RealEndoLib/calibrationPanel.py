@@ -35,6 +35,8 @@ class CalibrationPanel(Panel):
         return isinstance(self.status.failure, ConsentNeeded)
 
     def refresh(self) -> None:
+        viewer = self.logic.viewer
+        self.widget.visible = self.status.busy or not viewer or viewer.review.kind == "depth"
         self.startButton.enabled = not self.status.busy
         self.startButton.text = _("Download and go on") if self._needsConsent else _("Calibrate")
         if self._needsConsent:

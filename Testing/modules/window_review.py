@@ -160,6 +160,7 @@ def test_a_mask_is_a_segment_that_can_be_corrected_for_training(tmp_path):
     predict = lambda index: rod(index + 20) if index == 2 else rod(index) & (index != 5)  # noqa: E731
     viewer = open_folder(panel, write_predictions(tmp_path / "predictions", dataset, "mask", predict))
     masks = viewer.masks
+    assert not panel.review.calibration.widget.visible, "masks have no millimetres"
     scrub(panel, 2)
     assert viewer.truth.label.text.startswith("This frame: Dice 0.50")
     assert panel.logic.viewer.board[SEGMENTS].GetSegmentation().GetSegment(INSTRUMENT)
