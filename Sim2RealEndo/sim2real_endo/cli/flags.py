@@ -1,6 +1,7 @@
 """Command-line flags derived from an options class."""
 
 import argparse
+import glob
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,12 +42,24 @@ def parse_command(command: Command, arguments: Sequence[str]) -> tuple[OutputOpt
         group.add_argument(setting.name if setting.positional else setting.flag, **_argument(setting))
     flags = parser.parse_intermixed_args(arguments)
     given = {setting.name: getattr(flags, setting.name) for setting in settings}
+    for setting in settings:
+        if setting.many and _takes_paths(setting):
+            given[setting.name] = [path for pattern in given[setting.name] or () for path in _expanded(pattern)]
     values = _read_option_file(flags.options, settings) if flags.options else {}
     values |= {name: value for name, value in given.items() if value not in (None, [])}
     try:
         return command.options_type.from_dict(values), flags
     except UserError as error:
         raise UsageError(str(error)) from None
+
+
+def _takes_paths(setting: Setting) -> bool:
+    return setting.kind is Path or setting.names_a_model
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Windows' shells leave wildcards to the program."""
+    return [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]
 
 
 def _metavar(setting: Setting) -> str:
@@ -90,5 +103,5 @@ def _read_option_file(path: Path, settings: Sequence[Setting]) -> dict[str, Any]
         is_path = value and isinstance(value, str) and value not in STARTER_MODELS
         return path.parent / os.path.expanduser(value) if is_path else value
 
-    paths = {setting.name for setting in settings if setting.kind is Path or setting.names_a_model}
+    paths = {setting.name for setting in settings if _takes_paths(setting)}
     return {name: from_the_file(value) if name in paths else value for name, value in values.items()}

@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wa
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sim2real_endo.datasets.parallel import THREADS
+from sim2real_endo.datasets.parallel import CORES
 from sim2real_endo.errors import UserError
 from sim2real_endo.failures import explain
 from sim2real_endo.jobs.folder import FolderInUse
@@ -20,7 +20,7 @@ _CONNECT_S = 10
 @contextmanager
 def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Executor]:
     if scheduler is None:
-        with ThreadPoolExecutor(workers or min(THREADS, _MOST_BY_DEFAULT)) as executor:
+        with ThreadPoolExecutor(workers or min(CORES, _MOST_BY_DEFAULT)) as executor:
             yield executor
         return
     from distributed import Client

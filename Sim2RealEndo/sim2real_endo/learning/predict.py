@@ -1,12 +1,13 @@
 """`predict`: a model's output for each frame of a video or folder."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any
 
+from sim2real_endo.datasets.frames import Frames
 from sim2real_endo.datasets.predictions import PredictionsWriter
 from sim2real_endo.datasets.predictions_reader import Kind
 from sim2real_endo.datasets.sources import open_frames
-from sim2real_endo.learning.inference import load_model
-from sim2real_endo.learning.refine import refined
 from sim2real_endo.learning.scope import framed_as
 from sim2real_endo.options.predict import PredictOptions
 from sim2real_endo.progress import SILENT, Progress
@@ -19,10 +20,21 @@ _OUTPUTS: dict[str, tuple[Kind, str]] = {
 }
 
 
+def _open(options: PredictOptions, progress: Progress, stack: ExitStack) -> Frames:
+    frames = stack.enter_context(open_frames(options.input, options, progress))
+    next(frames.stream(labels=False))  # Unusable frames or a wrong crop are refused before --out is touched.
+    return frames
+
+
 def predict(options: PredictOptions, progress: Progress = SILENT) -> dict[str, Any]:
-    with open_frames(options.input, options, progress) as frames:
-        model = load_model(options.model, options.device, options.weights)
-        next(frames.stream(labels=False))  # Unusable frames or a wrong crop are refused before --out is touched.
+    with ExitStack() as stack:
+        with ThreadPoolExecutor(1) as opener:
+            opening = opener.submit(_open, options, progress, stack)
+            # PyTorch takes as long to load as a video's lens and text take to find, so both happen at once.
+            from sim2real_endo.learning.inference import load_model
+            from sim2real_endo.learning.refine import refined
+
+        frames, model = opening.result(), load_model(options.model, options.device, options.weights)
         model.introduce(progress)
         kind, what = _OUTPUTS[model.task]
         identity = model.identity | {"smooth": options.smooth, "suppress_false_alarms": options.suppress_false_alarms}

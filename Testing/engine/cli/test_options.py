@@ -162,3 +162,15 @@ def test_only_a_yes_at_the_prompt_is_consent(answer, monkeypatch):
     require_consent("weights")
     with pytest.raises(UserError, match="add --yes"):
         require_consent("weights")
+
+
+def test_a_wildcard_that_the_shell_left_is_expanded(tmp_path):
+    folders = [tmp_path / "study [2]" / name for name in ("a", "b")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    options, _ = parse_command(COMMANDS["train"], ["depth", "--sim", str(folders[0].with_name("*")), "--out", "run"])
+    assert list(options.sim) == folders
+
+
+def test_a_missing_option_is_a_wrong_command_line():
+    assert main(["phantom"]) == 2
