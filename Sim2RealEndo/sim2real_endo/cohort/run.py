@@ -88,7 +88,7 @@ def _enrol(folder: CohortFolder, options: CohortOptions, scans: list[Scan]) -> t
     entries = register.enrol(scans)
     if starting_again:
         if inside := [scan.path for scan in scans if scan.path.resolve().is_relative_to(folder.path.resolve())]:
-            raise UserError(f"Overwriting {folder.path} would delete the input {inside[0]}. Give --out a new folder.")
+            raise UserError(f"Overwriting {folder.path} could delete the input {inside[0]}. Give --out a new folder.")
         folder.clear()
     register.write(folder.path)
     return register, entries

@@ -181,7 +181,7 @@ class OutputOptions(Options):
     def _refuse_to_replace_inputs(self) -> None:
         for _, path in self._inputs():
             if path.resolve().is_relative_to(self.out.resolve()):
-                raise UserError(f"Overwriting {self.out} would delete the input {path}. Give --out a new folder.")
+                raise UserError(f"Overwriting {self.out} could delete the input {path}. Give --out a new folder.")
 
     def _inputs(self) -> Iterator[tuple[str, Path]]:
         for setting in settings_of(type(self)):

@@ -63,7 +63,7 @@ def test_a_wrong_value_is_refused_by_name(values, message):
 
 def test_overwriting_the_folder_that_holds_an_input_is_refused(tmp_path):
     (tmp_path / "scan.nrrd").touch()
-    with pytest.raises(UserError, match="would delete the input"):
+    with pytest.raises(UserError, match="could delete the input"):
         Sample(out=tmp_path, inputs=[tmp_path / "scan.nrrd"], overwrite=True)
 
 

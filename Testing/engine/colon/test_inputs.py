@@ -76,7 +76,7 @@ def test_a_truncated_mesh_is_refused(colon, refused, tmp_path, ending):
 def test_an_earlier_result_and_a_correction_in_it_are_safe(colon, phantom):
     with pytest.raises(UserError, match="--overwrite"):
         segment(SegmentOptions(input=phantom.ct, out=colon.folder))
-    with pytest.raises(UserError, match="would delete"):
+    with pytest.raises(UserError, match="could delete"):
         segment(SegmentOptions(input=colon.folder / "lumen.seg.nrrd", out=colon.folder, overwrite=True))
 
 

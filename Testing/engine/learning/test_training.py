@@ -222,5 +222,5 @@ def test_bad_input_is_refused_by_name_before_anything_is_written(tiny, tmp_path,
 
 
 def test_overwriting_never_deletes_the_model_that_a_run_starts_from(tiny, trained):
-    with pytest.raises(UserError, match="would delete the input"):
+    with pytest.raises(UserError, match="could delete the input"):
         tiny("depth", encoder=None, init=trained["depth"], out=trained["depth"], overwrite=True)
