@@ -15,6 +15,10 @@ def dot_planes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("i...,i...->...", first, second)
 
 
+def cross_planes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.array([first[axis - 2] * second[axis - 1] - first[axis - 1] * second[axis - 2] for axis in range(3)])
+
+
 def unit_planes(planes: np.ndarray) -> np.ndarray:
     return planes * (1 / np.sqrt(dot_planes(planes, planes) + 1e-12))
 

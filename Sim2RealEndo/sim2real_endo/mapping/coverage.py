@@ -1,5 +1,6 @@
 """Which wall a simulated flight sees."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,10 +39,11 @@ def find_coverage(
 ) -> Coverage:
     """`caster` holds the geometry's surface; `poses` are camera-to-world."""
     wall = build_wall(geometry.vertices_mm, geometry.triangles)
-    with threadpool_limits(1, "blas"):  # The poses already have a thread each.
-        seen = seen_triangles(wall, caster, poses, sight, progress)
-    progress.stage("Finding missed patches")
     route = plan_route(geometry.centerlines)
-    places = place_wall(wall, caster, route)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:  # The poses already have a thread each.
+        placing = pool.submit(place_wall, wall, caster, route)
+        seen = seen_triangles(wall, caster, poses, sight, progress)
+        progress.stage("Finding missed patches")
+        places = placing.result()
     numbers = number_patches(wall, seen, smallest_patch_mm2)
     return Coverage(wall, seen, numbers, describe_patches(wall, caster, route, places, numbers), route, places)

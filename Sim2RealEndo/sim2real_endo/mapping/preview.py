@@ -1,9 +1,12 @@
 """Pictures of a reconstructed surface from outside, with the near wall left out and the camera's track drawn in."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
-from sim2real_endo.endoscope.vectors import dot_planes, look_along, unit_planes
+from sim2real_endo.datasets.parallel import in_order
+from sim2real_endo.endoscope.vectors import cross_planes, dot_planes, look_along, unit_planes
 from sim2real_endo.mapping.drawing import write_text
 from sim2real_endo.mapping.surface import ColouredSurface
 
@@ -31,8 +34,7 @@ def _drawn(vertices_px: np.ndarray, colours: np.ndarray, triangles: np.ndarray) 
     along, across = second - first, third - first
     shown = np.flatnonzero(along[0] * across[1] < along[1] * across[0])
     triangles, along, across = (part.take(shown, axis=1) for part in (triangles, along, across))
-    normals = np.array([along[axis - 2] * across[axis - 1] - along[axis - 1] * across[axis - 2] for axis in range(3)])
-    light = 0.45 - 0.65 * unit_planes(normals)[2]
+    light = 0.45 - 0.65 * unit_planes(cross_planes(along, across))[2]
     longest_px = np.sqrt(np.max([dot_planes(side[:2], side[:2]) for side in (along, across, along - across)], axis=0))
     cuts = np.ceil(longest_px / _POINTS_APART_PX).astype(int)
     # Depth leads the bits of a pixel, so the least value has the colour of the nearest point.
@@ -63,7 +65,9 @@ def preview_row(surface: ColouredSurface, poses: np.ndarray, caption: str) -> np
     right, down, forward = poses[len(poses) // 2, :3, :3].T
     sights = (forward, down), (0.3 * forward - right, down), (0.3 * forward + down, right)
     turns = (look_along(0 * right, *sight)[:3, :3] for sight in sights)
-    pictures = [_picture(turn.T @ surface.vertices.T, colours, triangles, poses[:, :3, 3] @ turn) for turn in turns]
-    row = np.pad(np.hstack(pictures), ((_CAPTION_PX, 0), (0, 0), (0, 0)), constant_values=_BACKGROUND)
+    sides = (
+        partial(_picture, turn.T @ surface.vertices.T, colours, triangles, poses[:, :3, 3] @ turn) for turn in turns
+    )
+    row = np.pad(np.hstack(list(in_order(sides))), ((_CAPTION_PX, 0), (0, 0), (0, 0)), constant_values=_BACKGROUND)
     write_text(row, caption, 8, 20)
     return row

@@ -27,12 +27,11 @@ class ColouredSurface:
 
     def keeping(self, chosen: np.ndarray) -> "ColouredSurface":
         """The chosen triangles and only their vertices."""
-        triangles = self.triangles[chosen]
+        triangles = self.triangles.compress(chosen, axis=0)
         used = np.zeros(len(self.vertices), bool)
         used[triangles] = True
-        return ColouredSurface(
-            self.vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[triangles], self.colours[used]
-        )
+        vertices, colours = (values.compress(used, axis=0) for values in (self.vertices, self.colours))
+        return ColouredSurface(vertices, (np.cumsum(used, dtype=np.int32) - 1).take(triangles), colours)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The zero level of a sparse field, by surface nets (Gibson, 1998). VTK's contouring needs the whole box filled."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from sim2real_endo.datasets.parallel import in_order
 from sim2real_endo.mapping.surface import ColouredSurface, split_quads
 
 SIDE = 4
@@ -57,6 +59,16 @@ def _crossings(field: Field, values: np.ndarray, axis: int) -> tuple[np.ndarray,
     return voxels, points, edges
 
 
+def _quads(field: Field, values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each crossing along `axis`: the keys of the four cells that share its edge, and its place and colour."""
+    voxels, points, edges = _crossings(field, values, axis)
+    u, v = _STEPS[axis - 2], _STEPS[axis - 1]
+    ring = _pack(voxels.T)[:, None] - np.array([u + v, v, 0, u])
+    blocks, within = np.divmod(edges, SIDE**3)
+    colours = field.colours[:, blocks, within] / field.weights[blocks, within]
+    return np.where(values.ravel()[edges, None] < 0, ring, ring[:, ::-1]), np.vstack([points.T, colours])
+
+
 def _island_sizes(quads: np.ndarray, vertices: int) -> np.ndarray:
     """For each quad, how many vertices are joined to it."""
     from scipy.sparse import coo_array, csgraph  # Here, since loading SciPy takes longer than one frame's surface.
@@ -72,14 +84,7 @@ def extract_surface(field: Field) -> ColouredSurface:
         return ColouredSurface(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty((0, 3), np.uint8))
     unknown = np.full_like(field.weights, np.nan)
     values = np.divide(field.distances, field.weights, out=unknown, where=field.weights > 0).reshape(-1, *[SIDE] * 3)
-    rings, samples = [], []
-    for axis in range(3):
-        voxels, points, edges = _crossings(field, values, axis)
-        u, v = _STEPS[axis - 2], _STEPS[axis - 1]
-        ring = _pack(voxels.T)[:, None] - np.array([u + v, v, 0, u])  # The four cells that share the edge.
-        rings.append(np.where(values.ravel()[edges, None] < 0, ring, ring[:, ::-1]))
-        blocks, within = np.divmod(edges, SIDE**3)
-        samples.append(np.vstack([points.T, field.colours[:, blocks, within] / field.weights[blocks, within]]))
+    rings, samples = zip(*in_order(partial(_quads, field, values, axis) for axis in range(3)), strict=True)
     cells, quads = np.unique(np.concatenate(rings).ravel(), return_inverse=True)
     counts = np.bincount(quads)
     means = np.column_stack([np.bincount(quads, np.repeat(row, 4)) / counts for row in np.hstack(samples)])

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from sim2real_endo.colon.surface import Surface
-from sim2real_endo.endoscope.vectors import lengths
+from sim2real_endo.endoscope.vectors import cross_planes, dot_planes
 
 LONGEST_EDGE_MM = 3.0
 _TOLERATED_COARSE_SHARE = 0.02
@@ -36,12 +37,14 @@ class Wall:
 
 
 def _measure(vertices_mm: np.ndarray, triangles: np.ndarray) -> tuple[Wall, np.ndarray]:
-    a, b, c = (vertices_mm.take(corner, axis=0) for corner in triangles.T)
-    across = np.cross(b - a, c - a)
-    double_areas = lengths(across)
-    outward = across / np.maximum(double_areas, 1e-12)[:, None]
-    longest_mm = np.maximum(np.maximum(lengths(b - a), lengths(c - b)), lengths(a - c))
-    return Wall(vertices_mm, triangles, (a + b + c) / 3, outward, double_areas.astype(np.float64) / 2), longest_mm
+    planes = np.ascontiguousarray(vertices_mm.T)
+    a, b, c = (planes.take(corner, axis=1) for corner in triangles.T)
+    sides = b - a, c - b, a - c
+    across = cross_planes(*sides[:2])
+    double_areas = np.sqrt(dot_planes(across, across))
+    centres_mm, outward = cv2.transpose((a + b + c) / 3), cv2.transpose(across / double_areas.clip(1e-12, np.inf))
+    longest_mm = np.sqrt(np.max([dot_planes(side, side) for side in sides], axis=0))
+    return Wall(vertices_mm, triangles, centres_mm, outward, double_areas.astype(np.float64) / 2), longest_mm
 
 
 def build_wall(vertices_mm: np.ndarray, triangles: np.ndarray) -> Wall:
