@@ -12,6 +12,7 @@ from sim2real_endo.endoscope.patterns import clouds
 from sim2real_endo.endoscope.raycast import Hits
 from sim2real_endo.endoscope.shapes import grid_triangles
 from sim2real_endo.endoscope.vectors import dot_planes, transform, turn_planes, unit, unit_planes
+from sim2real_endo.geometry import arc_of
 
 Colour = tuple[float, float, float]
 
@@ -49,8 +50,8 @@ def _traits(grid: np.ndarray) -> np.ndarray:
         around[:, 0] = around[:, -1] = around[:, 0] + around[:, -1]
     traits = np.empty((*grid.shape[:2], 8), np.float32)
     traits[..., :3], traits[..., 3:6] = unit(np.cross(around, along)), unit(along)
-    run_mm = np.linalg.norm(np.diff(grid.mean(axis=1), axis=0), axis=1).cumsum()
-    traits[..., 6], traits[..., 7] = run_mm[-1] - np.append(0, run_mm)[:, None], np.linspace(0, 1, grid.shape[1])
+    run_mm = arc_of(grid.mean(axis=1))
+    traits[..., 6], traits[..., 7] = run_mm[-1] - run_mm[:, None], np.linspace(0, 1, grid.shape[1])
     return traits.reshape(-1, 8)
 
 
