@@ -40,6 +40,7 @@ BY_MARKER = {
     "report.json": COLON,
     "manifest.json": r"dropped\.png",
     "reconstruction.json": r"piece-\d+(-no-unit)?(\.ply|-poses\.txt)",
+    "look.json": r"lens\.json",
     "gathered.json": r"wheels/[^/]+\.whl|weights/[^/]+\.safetensors",
 }
 """For results that are written in one go, the files that a replacement may lack."""

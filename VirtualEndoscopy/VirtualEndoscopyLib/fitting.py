@@ -15,7 +15,7 @@ class LookFitting:
         layout = panel.section(_("Match my endoscope"), collapsed=True)
         self.widget = layout.parentWidget()
         self.options = panel.form(self._logic.fitSettings)
-        self.options.addRows(layout, ["input", "field_of_view"])
+        self.options.addRows(layout, ["input", "checkerboard", "field_of_view"])
         self.options.setLabel("input", _("Video"))
         self.fitButton = panel.button(
             _("Fit the look"),

@@ -17,14 +17,18 @@ from sim2real_endo.endoscope.look_file import LOOK_FILE, SETTINGS, FittedLook
 from sim2real_endo.endoscope.simulator import Simulator
 from sim2real_endo.errors import UserError
 from sim2real_endo.fitting.appearance import appearance
+from sim2real_endo.fitting.checkerboard import MeasuredLens, measure_lens
 from sim2real_endo.fitting.outline import boxed, lens_of_box, usual_border
 from sim2real_endo.fitting.search import mismatch, search
 from sim2real_endo.geometry import ColonGeometry
 from sim2real_endo.options.fit import FitOptions
+from sim2real_endo.options.frames import FrameOptions
 from sim2real_endo.options.render import SimulationOptions
 from sim2real_endo.progress import SILENT, Progress
-from sim2real_endo.storage import staged_folder
+from sim2real_endo.storage import staged_folder, write_json
+from sim2real_endo.wording import counted
 
+_LENS_FILE = "lens.json"
 _FEWEST_FRAMES, _MOST_FRAMES = 8, 300
 _TRIAL_PX, _PREVIEW_PX, _PREVIEW_COLUMNS = 64, 192, 6
 _USUAL = {"exposure_stops": -1.55, "gamma": 1.8, "black": 0.03}
@@ -54,10 +58,11 @@ def fit(options: FitOptions, progress: Progress = SILENT) -> dict[str, Any]:
 def fit_look(geometry: ColonGeometry | None, options: FitOptions, progress: Progress = SILENT) -> dict[str, Any]:
     """`fit`, for a colon given as arrays."""
     with staged_folder(options.out, overwrite=options.overwrite, marker=LOOK_FILE) as folder:
+        board = _measure_lens(options, folder, progress)
         with open_frames(options.input, options, progress) as frames:
             samples = _sample(frames, progress)
             typical = sorted(samples, key=lambda sample: sample.aspect)[len(samples) // 2]
-            lens, lens_source = lens_of_box(frames.read(typical.index, labels=False).lens, frames, options)
+            lens, lens_source = lens_of_box(frames.read(typical.index, labels=False).lens, frames, options, board)
         look = FittedLook(options.scene, lens, usual_border([one.outline for one in samples]), _STARTS[options.scene])
         views = SimulationOptions(scene=options.scene, path="scattered", frames=options.views, size=_TRIAL_PX)
         trials = _Trials(Simulator(geometry, views, progress), look, folder / LOOK_FILE, progress)
@@ -78,12 +83,28 @@ def fit_look(geometry: ColonGeometry | None, options: FitOptions, progress: Prog
         f"Fitted border, light and colour to {len(samples):,} frames; the mismatch went from "
         f"{findings['mismatch_unfitted']} to {findings['mismatch']}. Give `render` --look {options.out}."
     )
+    if board:
+        summary += f" The lens fits {board.views} views of the checkerboard to {board.error_px:.1f} pixels."
     if lens_source == "assumed":
-        summary += " Frames do not show the field of view, so the usual one is kept: give --field-of-view if you can."
+        summary += (
+            " Tissue does not show the field of view, so the usual one is kept: give --checkerboard or "
+            "--field-of-view if you can."
+        )
     if pinned := [name for name, one in SETTINGS.items() if found.settings[name] in (one.lowest, one.highest)]:
         summary += f" The simulator cannot go further in {', '.join(pinned)}, so check preview.png."
     place = {"out": str(options.out), "look": str(options.out / LOOK_FILE)}
     return {"summary": summary, **place, "settings": found.settings, **findings}
+
+
+def _measure_lens(options: FitOptions, folder: Path, progress: Progress) -> MeasuredLens | None:
+    if not options.checkerboard:
+        return None
+    # White squares look like neither tissue nor a surround, and could pass for lettering.
+    untouched = FrameOptions(find_lens=False, erase_text=False, salvage=options.salvage)
+    with open_frames(options.checkerboard, untouched, progress) as frames:
+        board = measure_lens(frames, progress)
+    write_json(folder / _LENS_FILE, board.lens.to_dict())
+    return board
 
 
 def _sample(frames: Frames, progress: Progress) -> list[_Sample]:
@@ -100,8 +121,8 @@ def _sample(frames: Frames, progress: Progress) -> list[_Sample]:
     samples = [sample for sample in selection.kept if sample]
     if len(samples) < _FEWEST_FRAMES:
         raise UserError(
-            f"{frames.path} has {len(samples)} different views of tissue, and light cannot be told from shape in so "
-            f"few. Give at least {_FEWEST_FRAMES}; a whole examination is best."
+            f"{frames.path} has {counted(len(samples), 'different view')} of tissue, too few to tell light from "
+            f"shape. Give at least {_FEWEST_FRAMES}; a whole examination is best."
         )
     return samples
 

@@ -28,6 +28,11 @@ class FitOptions(FrameOptions, OutputOptions):
         maximum=160,
         metavar="DEGREES",
     )
+    checkerboard: Path | None = option(
+        None,
+        help="A video or pictures of a checkerboard through the same scope, from which to measure the lens.",
+        metavar="PATH",
+    )
     views: int = option(64, help="How many views to simulate of each look that is tried.", minimum=8, maximum=2000)
 
     def check(self) -> None:
@@ -36,3 +41,5 @@ class FitOptions(FrameOptions, OutputOptions):
             raise UserError("Give --colon a folder that `segment` wrote, or choose --scene laparoscopy.")
         if self.calibration and (self.lens or self.field_of_view):
             raise UserError("--calibration gives the lens, so leave out --lens and --field-of-view.")
+        if self.checkerboard and (self.calibration or self.lens or self.field_of_view):
+            raise UserError("--checkerboard gives the lens, so leave out --calibration, --lens and --field-of-view.")

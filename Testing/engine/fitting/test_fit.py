@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from engine.endoscope.bowels import bent_tube
+from engine.fitting.boards import film_board
 from sim2real_endo.datasets.images import write_image
+from sim2real_endo.endoscope.calibration import read_calibration
 from sim2real_endo.endoscope.lens import Lens
 from sim2real_endo.endoscope.look_file import FittedLook, read_look_file
 from sim2real_endo.endoscope.simulator import Simulator
@@ -61,9 +63,20 @@ def test_known_settings_lens_and_border_are_recovered(scope, tmp_path):
 
 def test_a_field_of_view_is_never_claimed_from_frames(scope, tmp_path):
     result = fitted(scope, tmp_path / "look", views=8)
-    assert result["lens_source"] == "assumed" and "do not show the field of view" in result["summary"]
+    assert result["lens_source"] == "assumed" and "does not show the field of view" in result["summary"]
     lens = read_look_file(tmp_path / "look").lens
     assert (lens.width / lens.height, lens.width / 2 / lens.fx) == pytest.approx((1.25, 3**0.5), rel=0.03)
+
+
+def test_a_checkerboard_gives_the_look_its_lens_and_a_calibration_file(scope, tmp_path):
+    matrix = [[4 * 44, 0, 4 * (52 + LEFT) + 1.5], [0, 4 * 44, 4 * (38 + TOP) + 1.5], [0, 0, 1]]
+    filmed = {"size": (640, 400), "matrix": matrix, "terms": (0, 0, 0, 0), "fisheye": True, "views": 8}
+    result = fitted(scope, tmp_path / "look", views=8, checkerboard=film_board(tmp_path / "near", **filmed, distance=6))
+    assert result["lens_source"] == "checkerboard"
+    assert read_look_file(tmp_path / "look").lens.rays([20, 30]) == pytest.approx(TRUTH.lens.rays([20, 30]), abs=0.04)
+    assert read_calibration(tmp_path / "look" / "lens.json").fx == pytest.approx(4 * 44, rel=0.01)
+    with pytest.raises(UserError, match="stays near the middle"):
+        fitted(scope, tmp_path / "other", checkerboard=film_board(tmp_path / "far", **filmed, distance=10, sway=0))
 
 
 def test_too_few_views_are_refused(scope, tmp_path):
