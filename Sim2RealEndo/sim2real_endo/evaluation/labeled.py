@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sim2real_endo.datasets.frames import Frame, Frames
 from sim2real_endo.datasets.pictures import colour_depth, contact_sheet, overlay_mask, usual_range
@@ -24,6 +25,7 @@ _Case = tuple[float, Frame, np.ndarray]
 """A frame's headline score, the frame, and its prediction."""
 
 
+@threadpool_limits.wrap(1, "blas")  # Its idle threads spin, which takes cores from the network.
 def evaluate_labeled(
     task: str, methods: dict[str, list[int]], frames: Frames, options: EvaluateOptions, progress: Progress
 ) -> Results:
