@@ -204,6 +204,7 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/failures.py
   sim2real_endo/fitting/__init__.py
   sim2real_endo/fitting/appearance.py
+  sim2real_endo/fitting/checkerboard.py
   sim2real_endo/fitting/command.py
   sim2real_endo/fitting/outline.py
   sim2real_endo/fitting/search.py
@@ -245,10 +246,13 @@ set(MODULE_PYTHON_SCRIPTS
   sim2real_endo/learning/losses.py
   sim2real_endo/learning/model_file.py
   sim2real_endo/learning/monitor.py
+  sim2real_endo/learning/muon.py
   sim2real_endo/learning/networks/__init__.py
   sim2real_endo/learning/networks/build.py
   sim2real_endo/learning/networks/dinov2.py
   sim2real_endo/learning/networks/encoder_head.py
+  sim2real_endo/learning/networks/encoders.py
+  sim2real_endo/learning/networks/heads.py
   sim2real_endo/learning/networks/layers.py
   sim2real_endo/learning/networks/pose.py
   sim2real_endo/learning/networks/residual_unet.py

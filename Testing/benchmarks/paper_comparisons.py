@@ -24,6 +24,7 @@ DEPTH_METHODS = {
     "simulation": "Simulation only",
     "translated": "Translated frames",
     "self-supervised": "Self-supervised on translated video",
+    "teacher-student": "Teacher-student",
     "translated-teacher-student": "Teacher-student on translated frames",
     **_WITH_STARTER,
 }
@@ -75,9 +76,10 @@ class Comparisons:
         def data(method: str) -> dict:
             if method == "self-supervised":
                 flights = translated(self._colons(self._look, "flight"))
-                # Left alone, quick would give this method a smaller encoder than the others have.
-                usual = "dinov2-small" if self.preset == "quick" else None
-                return {"sim": flights, "encoder": self.arguments.encoder or usual}
+                if self.preset != "quick":
+                    return {"sim": flights}
+                # The others' encoder, and their eight frames a step. Left alone, quick would take the small one.
+                return {"sim": flights, "encoder": self.arguments.encoder or "dinov2-small", "batch_size": 4}
             views = self._colons("paper" if method == "plain" else self._look)
             return {"sim": translated(views) if method.startswith("translated") else views}
 

@@ -6,6 +6,7 @@ Without --ct, the depth starter learns from phantoms only. Give it only a scan w
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from starter_data import colon_views, instrument_views
@@ -14,8 +15,8 @@ from steps import done, main
 from sim2real_endo import TrainOptions
 from sim2real_endo.learning.model_file import STARTERS, read_model
 
-_STEPS = {"depth": 3600, "instruments": 1500}
-_VIEWS = {"depth": 4800, "instruments": 2400}
+_STEPS = {"depth": 6000, "instruments": 1500}
+_VIEWS = {"depth": 12_000, "instruments": 2400}
 
 
 def training(task: str, folder: Path, ct: Path | None) -> TrainOptions:
@@ -42,7 +43,9 @@ def build() -> None:
     for task in arguments.tasks:
         run = done(training(task, arguments.out, arguments.ct))
         if arguments.install:
-            read_model(run).write(STARTERS / f"starter-{task}.safetensors")
+            model = read_model(run)
+            halved = {name: value.half() if value.is_floating_point() else value for name, value in model.state.items()}
+            replace(model, state=halved).write(STARTERS / f"starter-{task}.safetensors")
 
 
 if __name__ == "__main__":

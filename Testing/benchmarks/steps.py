@@ -8,6 +8,7 @@ from pathlib import Path
 from sim2real_endo import PhantomOptions, SegmentOptions, resume, run
 from sim2real_endo.commands import command_for
 from sim2real_endo.errors import Stopped, UserError
+from sim2real_endo.jobs.process import tune_process
 from sim2real_endo.storage import read_json, write_json
 
 
@@ -45,6 +46,7 @@ def phantom_colon(folder: Path, seed: int) -> Path:
 
 
 def main(script: Callable[[], None]) -> None:
+    tune_process()
     try:
         script()
     except UserError as error:

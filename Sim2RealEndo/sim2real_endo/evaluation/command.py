@@ -19,6 +19,7 @@ from sim2real_endo.options.evaluate import EvaluateOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.spreadsheet import write_csv
 from sim2real_endo.storage import staged_folder, write_json
+from sim2real_endo.wording import counted
 
 SCORES = "scores.json"
 REPORT = "report.html"
@@ -40,7 +41,7 @@ def evaluate(options: EvaluateOptions, progress: Progress = SILENT) -> dict[str,
             raise UserError(f"No frame of {options.data} has truth to score against. Check its labels and their unit.")
         results.warnings += fairness_warnings(models, frames.groups)
         if frames.skipped:
-            results.warnings.append(f"{len(frames.skipped)} frames could not be read. key.csv names them.")
+            results.warnings.append(f"{counted(len(frames.skipped), 'frame')} could not be read. key.csv says which.")
         summary = summarise(results)
         identities = [{key: model[key] for key in ("tensors_sha256", "seed", "recipe")} for model in models]
         facts = {"format_version": FORMAT_VERSION, "data": frames.fingerprint(), "models": identities, **summary}

@@ -24,6 +24,7 @@ from sim2real_endo.options.calibrate import CalibrateOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.spreadsheet import write_csv
 from sim2real_endo.storage import staged_folder, write_json
+from sim2real_endo.wording import counted
 
 REPORT = "calibration.json"
 # With two views, the error would be one ratio's luck.
@@ -127,7 +128,7 @@ def _from_depth(model: Model, frames: Frames, progress: Progress) -> Iterator[Me
     if trained_on == len(chosen):
         raise UserError(f"The model has met every frame of {frames.path}, so none can be held out. Give it others.")
     if trained_on:
-        progress.note(f"{trained_on:,} frames are left out, because the model has met them before.")
+        progress.note(f"Left out {counted(trained_on, 'frame')} that the model has met before.")
 
 
 def _from_table(
@@ -179,8 +180,8 @@ def _views_and_folds(measured: Sequence[Measured]) -> tuple[np.ndarray, np.ndarr
         firsts += [one] * (views[-1] == len(firsts))
     if len(firsts) < _FEWEST_VIEWS:
         raise UserError(
-            f"The known distances cover {len(firsts)} different views, too few to hold any out and measure the error. "
-            f"Give at least {_FEWEST_VIEWS}, near and far; ten are better."
+            f"The known distances cover {counted(len(firsts), 'different view')}, too few to hold any out and measure "
+            f"the error. Give at least {_FEWEST_VIEWS}, near and far; ten are better."
         )
     recordings = np.unique([first.group for first in firsts], return_inverse=True)[1]
     # Neighbouring frames err alike, so one recording is held out in unbroken stretches.

@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -136,11 +135,6 @@ def _has_nvidia_gpu() -> bool:
 
 
 def _run_kernel(device: Device) -> None:
-    if torch.__version__ < "2.3" and not np.__version__.startswith("1."):
-        raise UserError(
-            f"PyTorch {torch.__version__} cannot work with NumPy {np.__version__}. Update PyTorch. Where 2.2 is the "
-            "last, as on Intel builds for macOS, use another Python: an Apple silicon one, or one with NumPy 1.26."
-        )
     try:
         ones = torch.ones(8, 8, 3, 3, device=device.name)
         with device.autocast():

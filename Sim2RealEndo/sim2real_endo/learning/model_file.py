@@ -62,7 +62,7 @@ def model_path(name_or_path: str | Path) -> Path:
     if path.is_dir() and not (path / MODEL).is_file():
         raise UserError(f"{path} holds no {MODEL}. Give the folder of a run that has finished or saved a checkpoint.")
     if not path.exists():
-        raise UserError(f"There is no model at {path}. Give a run folder or a model file.")
+        raise UserError(f"There is no model at {path}. Give a run folder, a model file, {' or '.join(STARTER_MODELS)}.")
     return path / MODEL if path.is_dir() else path
 
 

@@ -1,4 +1,4 @@
-"""Adam over one flat buffer of gradients, so that summing over processes, clipping and scaling are single kernels."""
+"""Adam and Muon over one flat buffer of gradients, so that summing, clipping and scaling are single kernels."""
 
 import math
 import warnings
@@ -7,6 +7,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from sim2real_endo.learning.muon import Muon, suits_muon
 from sim2real_endo.learning.networks.build import is_encoder
 from sim2real_endo.learning.tasks.base import Task
 
@@ -26,6 +27,13 @@ class Optimiser:
         # Small gradients vanish in fp16 unless the loss is scaled up. The scale halves on overflow and creeps back.
         self._scales = device.precision == "fp16"
         self.loss_scale = torch.full((), 1024.0 if self._scales else 1.0, device=device.name)
+
+        by_muon = {
+            name: self._weights.pop(name)
+            for name, weight in list(self._weights.items())
+            if self._recipe.orthogonalises and ".head." in name and suits_muon(weight)
+        }
+        self._muon = Muon(by_muon, torch.bfloat16 if device.precision == "bf16" else torch.float32)
 
         on_cuda = device.kind == "cuda"
         groups = [
@@ -56,6 +64,7 @@ class Optimiser:
         factor = 1 / self.loss_scale if self._recipe.as_published else 1 / (self.loss_scale * norm.clamp(min=1))
         self.gradients.mul_(factor).masked_fill_(~finite, 0)
         self._adam.step()
+        self._muon.step(self._adam.param_groups[0]["lr"])
         self.gradients.zero_()
         if not self._scales:
             return norm
@@ -68,7 +77,7 @@ class Optimiser:
             f"adam.{name}.{part}": value
             for name, weight in self._weights.items()
             for part, value in self._adam.state[weight].items()
-        }
+        } | {f"muon.{name}": momentum for name, momentum in self._muon.momenta.items()}
         return {**moments, "loss_scale": self.loss_scale} if self._scales else moments
 
     def restore(self, saved: dict[str, Tensor]) -> None:

@@ -16,6 +16,7 @@ from sim2real_endo.errors import UserError
 from sim2real_endo.learning.data.decode import TrainingData
 from sim2real_endo.learning.data.sources import Portion
 from sim2real_endo.learning.device import Device
+from sim2real_endo.learning.model_file import ModelFile
 from sim2real_endo.learning.start import Start
 from sim2real_endo.storage import read_json, write_json
 
@@ -34,7 +35,7 @@ def describe_run(start: Start, sources: Mapping[str, list[Portion]], data: Train
         "data": {role: [portion.frames.fingerprint() for portion in portions] for role, portions in sources.items()},
         "init": start.init.metadata["tensors_sha256"] if start.init else None,
         "frames": {role: len(pool) for role, pool in data.pools.items()},
-        "groups": data.groups,
+        "groups": data.groups | ({"init": _groups_of(start.init)} if start.init else {}),
         "split": data.split,
         "device": {"description": device.description, "precision": device.precision},
         "versions": {
@@ -46,6 +47,10 @@ def describe_run(start: Start, sources: Mapping[str, list[Portion]], data: Train
     if start.recipe.learns_from_motion:
         description["data"]["calibration"] = [one.frames.camera for portions in sources.values() for one in portions]
     return json.loads(json.dumps(description))
+
+
+def _groups_of(model: ModelFile) -> list[str]:
+    return sorted({group for groups in model.metadata["groups"].values() for group in groups})
 
 
 def _differs(earlier: Any, now: Any) -> bool:

@@ -49,6 +49,11 @@ class Recipe:
         return self.method == "self-supervised"
 
     @property
+    def orthogonalises(self) -> bool:
+        """Whether the head's convolutions learn by Muon in place of Adam."""
+        return self.network.architecture == "shading-head" and not self.as_published
+
+    @property
     def caches_features(self) -> bool:
         return self.frozen_encoder and self.preset == "quick"
 
@@ -100,7 +105,8 @@ def _labeling(options: TrainOptions, preset: str, start: NetworkSpec | None) -> 
     # Pairs of frames cannot use stored features, and without those only the small encoder is quick.
     cheap = preset == "quick" and options.method == "self-supervised"
     task, encoder = options.task, options.encoder or ("small" if cheap else "dinov2-small")
-    network = start or NetworkSpec(task, "encoder-head", 128 if encoder == "small" else 224, _HEAD_WIDTH, encoder)
+    head = "shading-head" if task == "depth" else "encoder-head"
+    network = start or NetworkSpec(task, head, 128 if encoder == "small" else 224, _HEAD_WIDTH, encoder)
     if preset == "paper":
         recipe = replace(_paper(task), network=network) if start or options.encoder else _paper(task)
     else:
@@ -114,10 +120,10 @@ def _labeling(options: TrainOptions, preset: str, start: NetworkSpec | None) -> 
             learning_rate=3e-3 if quick else 1e-3,
             steps=1000 if quick else 12_000 if task == "depth" else 6000,
             encoder_rate_share=1.0 if not pretrained else 0.03 if network.encoder == "dinov2-small" else 0.1,
-            frozen_encoder=quick and network.architecture == "encoder-head" and network.has_published_encoder,
+            frozen_encoder=quick and network.has_head and network.has_published_encoder,
             teacher_decay=0.98 if quick else 0.995,
         )
-    if options.freeze_encoder and recipe.network.architecture != "encoder-head":
+    if options.freeze_encoder and not recipe.network.has_head:
         raise UserError(
             "The papers' networks have no head to train alone. Give --encoder too, or omit --freeze-encoder."
         )

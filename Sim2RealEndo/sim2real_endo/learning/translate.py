@@ -15,6 +15,7 @@ from sim2real_endo.learning.model_file import read_metadata
 from sim2real_endo.options.translate import TranslateOptions
 from sim2real_endo.progress import SILENT, Progress
 from sim2real_endo.storage import require_space
+from sim2real_endo.wording import counted
 
 
 def translate(options: TranslateOptions, progress: Progress = SILENT) -> dict[str, Any]:
@@ -37,5 +38,5 @@ def translate(options: TranslateOptions, progress: Progress = SILENT) -> dict[st
         if frames.skipped:
             raise UserError(f"{next(iter(frames.skipped.values()))} Render {options.dataset} again.")
         writer.finish()
-    summary = f"Translated {len(frames):,} frames by {model.metadata['method']}, keeping their labels."
+    summary = f"Translated {counted(len(frames), 'frame')} by {model.metadata['method']}, keeping their labels."
     return {"summary": summary, "out": str(options.out), "frames": len(frames)}

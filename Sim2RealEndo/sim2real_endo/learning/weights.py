@@ -52,9 +52,9 @@ def find_weights(name: str, folder: Path | None = None) -> Path:
     )
 
 
-def save_weights(folder: Path, names: Iterable[str] | None = None, progress: Progress = SILENT) -> list[Path]:
-    """Gather weights (by default all) into a folder that `--weights` takes, for computers with no network."""
-    chosen = [WEIGHTS[name] for name in (WEIGHTS if names is None else names)]
+def save_weights(folder: Path, names: Iterable[str], progress: Progress = SILENT) -> list[Path]:
+    """Gather weights into a folder that `--weights` takes, for computers with no network."""
+    chosen = [WEIGHTS[name] for name in names]
     paths = [folder / f"{weights.timm_name}.safetensors" for weights in chosen]
     progress.stage("Gathering weights", len(chosen))
     for weights, path in zip(chosen, paths, strict=True):

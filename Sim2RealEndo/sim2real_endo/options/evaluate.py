@@ -48,4 +48,4 @@ class EvaluateOptions(RefineOptions, FrameOptions, NetworkOptions, OutputOptions
     def check(self) -> None:
         super().check()
         if self.names and len(self.names) != len(self.models):
-            raise UserError(f"--names has {len(self.names)} names for {len(self.models)} models. Give one for each.")
+            raise UserError(f"Give --names one name for each model: {len(self.models)}, not {len(self.names)}.")

@@ -3,6 +3,7 @@ import pytest
 
 from engine.learning.toy_data import write_dataset
 from sim2real_endo import EvaluateOptions, PhantomOptions, RenderOptions, SegmentOptions, TrainOptions, run
+from sim2real_endo.evaluation.methods import fairness_warnings
 from sim2real_endo.learning.model_file import model_path, read_metadata, read_model
 from sim2real_endo.learning.start import read_init
 
@@ -45,12 +46,14 @@ def test_self_supervision_never_begins_with_what_labels_taught():
     assert read_init(TrainOptions(task="depth", sim="sim", out="run", method="self-supervised"), "quick")[1] is None
 
 
-def test_a_short_quick_run_stays_near_the_starter_and_remembers_its_frames(published_weights, tmp_path):
+def test_a_short_quick_run_stays_near_the_starter_and_remembers_its_frames_and_cases(published_weights, tmp_path):
     sim = write_dataset(tmp_path / "sim", 12)
     run(TrainOptions(task="depth", sim=sim, out=tmp_path / "run", steps=1, size=56, device="cpu"))
     starter, trained = read_model("starter-depth"), read_model(tmp_path / "run")
     assert np.allclose(trained.state["head.last.weight"], starter.state["head.last.weight"], atol=2e-3)
     assert len(trained.seen_frames) > len(starter.seen_frames)
+    (warning,) = fairness_warnings([trained.metadata], starter.metadata["groups"]["sim"][:1])
+    assert "also gave frames to training" in warning
 
 
 def test_the_depth_starter_works_in_a_new_colon_through_a_new_lens(published_weights, tmp_path):

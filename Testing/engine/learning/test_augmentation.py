@@ -6,10 +6,11 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 from skimage import color, exposure
 
+from engine.learning.parts import make_stepper
 from engine.learning.toy_data import SIMULATED_TISSUE, draw_frame
 from sim2real_endo.learning.augmentation import corruption, framing, intensity
 from sim2real_endo.learning.augmentation.chance import one_of
-from sim2real_endo.learning.augmentation.perturbation import CORRUPTION, INTENSITY
+from sim2real_endo.learning.augmentation.perturbation import CORRUPTION, INTENSITY, vary_tone
 
 RGB = draw_frame(np.random.default_rng(1), 128, SIMULATED_TISSUE)[0]
 
@@ -94,13 +95,29 @@ def test_each_frame_keeps_its_place_and_gets_each_change_equally_often():
         assert (((added.round() == tenths).sum(0) - 300).abs() < 50).all()
 
 
-@pytest.mark.parametrize("change", [framing.flip, framing.reframe])
+@pytest.mark.parametrize("change", [framing.flip, framing.turn, framing.reframe])
 def test_labels_move_with_their_frames_and_are_never_blended(change):
     label = torch.kron(torch.randint(2, (16, 1, 4, 4)).float(), torch.ones(16, 16))
     moved = change(label.repeat(1, 4, 1, 1))
     assert set(moved[:, 3].unique().tolist()) == {0, 1}
     assert (moved[:, 0].round() != moved[:, 3]).float().mean() < 0.005
     assert (moved[:, 3:] != label).float().mean() > 0.2
+
+
+def test_depth_views_keep_each_pixel_as_far_from_the_axis_as_it_was(tiny):
+    stepper, feed = make_stepper(tiny("depth", real=()))
+    batch = next(feed.batches(0))
+    across = torch.linspace(-1, 1, batch["sim"]["label"].shape[-1]) ** 2
+    batch["sim"]["label"][:] = 10 + across + across[:, None]
+    torch.testing.assert_close(stepper.task.views(batch)["sim"]["label"], batch["sim"]["label"].float())
+
+
+def test_a_change_of_tone_lifts_shadows_and_keeps_hue():
+    torch.manual_seed(0)
+    images = (torch.linspace(0.05, 0.6, 64) * torch.tensor([1, 0.6, 0.5]).view(3, 1, 1)).expand(40, 3, 64, 64)
+    gain = vary_tone(images) / images
+    torch.testing.assert_close(gain[:, 0], gain[:, 2])
+    assert (gain[..., 0] >= gain[..., -1]).all() and 10 < (gain[:, 0, 0, 0] > 1.01).sum() < 30
 
 
 def test_the_papers_border_is_a_circle_that_varies():

@@ -124,7 +124,7 @@ def test_copies_of_a_frame_are_one_view_and_a_point_needs_a_lens(calibrated, fli
     (tmp_path / "still").mkdir()
     for name in "abc":
         shutil.copy(flight / "rgb" / "000000.png", tmp_path / "still" / f"{name}.png")
-    with pytest.raises(UserError, match="1 different views"):
+    with pytest.raises(UserError, match="1 different view,"):
         calibrated("frame,distance_mm\na,9\nb,9\nc,9", input=tmp_path / "still")
     with pytest.raises(UserError, match="Give --calibration"):
         calibrated("frame,x,y,distance_mm\na,20,20,9", input=tmp_path / "still")

@@ -66,21 +66,23 @@ def test_weights_of_another_network_are_refused_by_name(weights_folder):
 
 
 @pytest.mark.parametrize("encoder", ["dinov2-small", "convnext-tiny", "resnet34"])
-def test_every_head_is_under_4_mb_and_fits_its_encoder(encoder):
+@pytest.mark.parametrize("head", ["encoder-head", "shading-head"])
+def test_every_head_fits_its_encoder_and_is_under_4_mb_in_half_precision(head, encoder):
     with torch.device("meta"):
-        network = build_network(NetworkSpec("depth", "encoder-head", 224, 128, encoder))
+        network = build_network(NetworkSpec("depth", head, 224, 128, encoder))
         assert network(torch.rand(2, 3, 224, 224)).shape == (2, 1, 224, 224)
-    assert sum(value.nbytes for value in network.head.state_dict().values()) < 3e6
+    assert sum(value.nbytes for value in network.head.half().state_dict().values()) < 3e6
 
 
-def test_dinov2_gives_the_features_that_timm_gives_with_its_own_loader():
+@pytest.mark.parametrize(("head", "taps"), [("encoder-head", [7, 11]), ("shading-head", [3, 5, 7])])
+def test_dinov2_gives_the_features_that_timm_gives_with_its_own_loader(head, taps):
     import timm
 
     try:
         path = find_weights("dinov2-small")
     except ConsentNeeded:
         pytest.skip("needs the DINOv2-S weights: set SIM2REAL_ENDO_YES=1")
-    network = build_network(NetworkSpec("depth", "encoder-head", 56, 16, "dinov2-small")).eval()
+    network = build_network(NetworkSpec("depth", head, 56, 16, "dinov2-small")).eval()
     load_published_encoder(network, path)
     name = WEIGHTS["dinov2-small"].timm_name
     theirs = timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": path}, img_size=56).eval()
@@ -88,7 +90,7 @@ def test_dinov2_gives_the_features_that_timm_gives_with_its_own_loader():
     standard = torchvision.transforms.functional.normalize(
         images, theirs.default_cfg["mean"], theirs.default_cfg["std"]
     )
-    expected = torch.cat(theirs.forward_intermediates(standard, [7, 11], norm=True, intermediates_only=True), dim=1)
+    expected = torch.cat(theirs.forward_intermediates(standard, taps, norm=True, intermediates_only=True), dim=1)
     torch.testing.assert_close(network.encode(images), expected, atol=1e-4, rtol=1e-4)
     with torch.autocast("cpu"):
         assert (network.encode(images) - expected).norm() < 0.05 * expected.norm()

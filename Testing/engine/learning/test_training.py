@@ -94,7 +94,7 @@ def test_the_paper_keeps_the_checkpoint_with_the_least_validation_loss(tiny, mon
     result = train(options, listener)
     losses = listener.series("validation/loss")
     assert result["kept_step"] == min(losses, key=losses.get) < 30
-    assert abs(read_model(options.out).state["head.last.bias"]) < 1
+    assert read_model(options.out).state["head.last.bias"].abs().max() < 1
 
 
 def test_the_ssim_search_tries_seven_weights_and_keeps_the_best(tiny):

@@ -20,6 +20,11 @@ def flip(maps: Tensor) -> Tensor:
     return maps
 
 
+def turn(maps: Tensor) -> Tensor:
+    """Flip and transpose, which leaves each pixel as far from the lens's axis as it was."""
+    return flip(torch.where(happens(maps, 0.5), maps.mT, maps))
+
+
 def reframe(maps: Tensor) -> Tensor:
     """Flip, transpose and zoom in. Colour, the first three channels, is interpolated; the rest never is."""
     zoom = uniform(maps, 0.7, 1.15).clamp(max=1)

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from sim2real_endo.learning.augmentation import corruption, intensity
-from sim2real_endo.learning.augmentation.chance import one_of, uniform
+from sim2real_endo.learning.augmentation.chance import happens, one_of, uniform
 
 INTENSITY: tuple[Callable[[Tensor], Tensor], ...] = (
     lambda images: intensity.brightness_contrast(images, uniform(images, -0.2, 0.2), uniform(images, 0.8, 1.2)),
@@ -49,3 +51,13 @@ def vary_exposure(images: Tensor) -> Tensor:
     gain = (uniform(images, -0.3, 0.25) + uniform(images, -0.1, 0.1, channels=3)).exp()
     exposed = ((grey + (images - grey) * uniform(images, 0.6, 1.3)) * gain).clamp(0, 1)
     return intensity.gamma(exposed, uniform(images, -0.25, 0.25).exp())
+
+
+def vary_tone(images: Tensor) -> Tensor:
+    """For half the frames, what video processors do: lift dark regions and keep their hue, or even out the light."""
+    brightness = intensity.luma(images) + 0.02
+    regional = F.interpolate(F.avg_pool2d(brightness, images.shape[-1] // 8), images.shape[2:], mode="bilinear")
+    level = (brightness**2).mean((2, 3), keepdim=True) / brightness.mean((2, 3), keepdim=True)
+    lift = (level / brightness) ** uniform(images, 0, 0.35)
+    evening = (level / torch.maximum(regional, brightness)) ** uniform(images, 0, 0.25)
+    return torch.where(happens(images, 0.5), (images * lift * evening).clamp(0, 1), images)

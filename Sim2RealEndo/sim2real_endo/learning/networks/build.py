@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sim2real_endo.errors import UserError
 from sim2real_endo.learning.networks.dinov2 import resized_positions
-from sim2real_endo.learning.networks.encoder_head import EncoderHead
+from sim2real_endo.learning.networks.encoder_head import HEADS, EncoderHead
 from sim2real_endo.learning.networks.residual_unet import ResidualUNet
 from sim2real_endo.learning.networks.ternausnet import TernausNet
 from sim2real_endo.learning.networks.translators import ColourMap, Generator
@@ -32,6 +32,10 @@ class NetworkSpec:
         return 14 if self.encoder == "dinov2-small" else 32 if self.architecture == "ternausnet" else 16
 
     @property
+    def has_head(self) -> bool:
+        return self.architecture in HEADS
+
+    @property
     def has_published_encoder(self) -> bool:
         return self.encoder in WEIGHTS
 
@@ -46,8 +50,8 @@ def build_network(spec: NetworkSpec) -> nn.Module:
             return ResidualUNet(spec.width)
         case "ternausnet":
             return TernausNet(spec.width)
-        case "encoder-head" if spec.encoder == "small" or spec.encoder in WEIGHTS:
-            return EncoderHead(spec.encoder, spec.size, spec.width, gives_depth=spec.task == "depth")
+        case head if spec.has_head and (spec.encoder == "small" or spec.encoder in WEIGHTS):
+            return EncoderHead(head, spec.encoder, spec.size, spec.width, gives_depth=spec.task == "depth")
     raise UserError(f"This release does not know the network {spec.architecture} {spec.encoder or ''}. Update it.")
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_PATCH, WIDTH, _DEPTH, _HEADS = 14, 384, 12, 6
+_PATCH, WIDTH, _HEADS = 14, 384, 6
 _EPSILON = 1e-6
 
 
@@ -54,22 +54,24 @@ class _Block(nn.Module):
 
 
 class Dinov2(nn.Module):
-    def __init__(self, size: int) -> None:
+    """It gives a normalised map of features after each block in `taps`, counted from 0, and has no later blocks."""
+
+    def __init__(self, size: int, taps: Collection[int]) -> None:
         super().__init__()
+        self._taps = taps
         self.cls_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
         self.pos_embed = nn.Parameter(0.02 * torch.randn(1, 1 + (size // _PATCH) ** 2, WIDTH))
         self.patch_embed = _named(proj=nn.Conv2d(3, WIDTH, _PATCH, _PATCH))
-        self.blocks = nn.ModuleList(_Block() for _ in range(_DEPTH))
+        self.blocks = nn.ModuleList(_Block() for _ in range(max(taps) + 1))
         self.norm = nn.LayerNorm(WIDTH, _EPSILON)
 
-    def forward(self, images: Tensor, after: Collection[int]) -> list[Tensor]:
-        """A normalised map of features after each of these blocks, which are counted from 0."""
+    def forward(self, images: Tensor) -> list[Tensor]:
         patches = self.patch_embed(images)
         first = self.cls_token.expand(patches.shape[0], -1, -1)
         tokens, maps = torch.cat([first, patches.flatten(2).mT], dim=1) + self.pos_embed, []
         for number, block in enumerate(self.blocks):
             tokens = block(tokens)
-            if number in after:
+            if number in self._taps:
                 maps.append(self.norm(tokens[:, 1:]).mT.unflatten(2, patches.shape[2:]))
         return maps
 

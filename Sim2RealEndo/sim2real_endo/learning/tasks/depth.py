@@ -5,16 +5,33 @@ import torch
 from torch import Tensor
 
 from sim2real_endo.datasets.pictures import colour_depth
-from sim2real_endo.learning.augmentation.perturbation import perturb_keeping_shading, shift_colour, vary_exposure
+from sim2real_endo.learning.augmentation.chance import happens
+from sim2real_endo.learning.augmentation.framing import turn
+from sim2real_endo.learning.augmentation.perturbation import (
+    perturb_keeping_shading,
+    shift_colour,
+    vary_exposure,
+    vary_tone,
+)
 from sim2real_endo.learning.data.pool import Batch, Rows
 from sim2real_endo.learning.losses import frame_means, log_depth, log_depth_loss, mse_ssim_loss
 from sim2real_endo.learning.networks.residual_unet import FARTHEST_MM
 from sim2real_endo.learning.tasks.labeling import Labeling
 
+_SHARE_WITH_ANOTHER_BORDER = 0.3
+
 
 class Depth(Labeling):
+    """Depth along the axis depends on the lens, so frames are never zoomed, and most keep their own outline."""
+
+    def reframe(self, maps: Tensor) -> Tensor:
+        return turn(maps)
+
+    def border(self, maps: Tensor) -> Tensor | float:
+        return torch.where(happens(maps, _SHARE_WITH_ANOTHER_BORDER), super().border(maps), 1.0)
+
     def vary(self, images: Tensor) -> Tensor:
-        return shift_colour(images) if self.recipe.as_published else vary_exposure(images)
+        return shift_colour(images) if self.recipe.as_published else vary_exposure(vary_tone(images))
 
     def perturb(self, images: Tensor, batch: Batch) -> Rows:
         return {"image": perturb_keeping_shading(images)}

@@ -65,6 +65,9 @@ class Labeling(Task):
     def as_label(self, predicted: Tensor) -> Tensor:
         return predicted
 
+    def reframe(self, maps: Tensor) -> Tensor:
+        return reframe(maps)
+
     def border(self, maps: Tensor) -> Tensor | float:
         return 1.0 if self.recipe.as_published else any_border(maps)
 
@@ -82,7 +85,7 @@ class Labeling(Task):
 
     @torch.no_grad()
     def views(self, batch: Batch) -> Batch:
-        frame = flip if self.recipe.as_published else reframe
+        frame = flip if self.recipe.as_published else self.reframe
         views = {}
         for role, rows in batch.items():
             if role in _LABELED_ROLES:
