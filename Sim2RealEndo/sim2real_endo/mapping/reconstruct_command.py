@@ -1,6 +1,7 @@
 """The `reconstruct` command: frames and their depth in, coloured surfaces and camera tracks out."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +115,8 @@ def reconstruct(options: ReconstructOptions, progress: Progress = SILENT) -> dic
     poses = "given" if given else None if single else "estimated"
     unit = "mm" if clip.metric or given else None
     with clip.frames, staged_folder(options.out, overwrite=options.overwrite, marker=results.RECONSTRUCTION) as folder:
-        with threadpool_limits(1, "blas"):  # Its threads cost these small matrices more than they save.
+        # BLAS's threads cost these small matrices more than they save, but finding it takes longer than one frame.
+        with nullcontext() if single else threadpool_limits(1, "blas"):
             entries = _write_pieces(folder, _pieces(clip, progress), unit)
         outline = {"summary": _summary(entries, unit, poses, single), "notes": _notes(clip, entries, unit, poses)}
         sources = {
