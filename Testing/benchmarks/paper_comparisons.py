@@ -9,7 +9,11 @@ from steps import done, result_of
 
 from sim2real_endo import EvaluateOptions, RenderOptions, SegmentOptions, TrainOptions, TranslateOptions
 
-_WITH_STARTER = {"starter": "The starter, untouched", "from-starter": "Teacher-student from the starter"}
+_WITH_STARTER = {
+    "starter": "The starter, untouched",
+    "from-starter": "Teacher-student from the starter",
+    "translated-from-starter": "The same, on translated frames",
+}
 INSTRUMENT_METHODS = {
     "simulation": "Simulation only",
     "translated": "Translated frames",
@@ -162,7 +166,7 @@ class Comparisons:
             if method == "starter":
                 models[title] = [f"starter-{task}"]
                 continue
-            settings = {"encoder": self.arguments.encoder, "starter": method == "from-starter", **data(method)}
+            settings = {"encoder": self.arguments.encoder, "starter": method in _WITH_STARTER, **data(method)}
             if method.endswith(("teacher-student", "from-starter", "self-teaching")):
                 settings |= {"real": real, "method": method if method == "self-teaching" else "teacher-student"}
             else:

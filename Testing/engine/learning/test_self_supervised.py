@@ -19,6 +19,7 @@ from sim2real_endo.learning.alignment import aligned
 from sim2real_endo.learning.data.pairs import PLACE_STEPS, ideal_camera
 from sim2real_endo.learning.device import Device
 from sim2real_endo.learning.inference import load_model
+from sim2real_endo.learning.tasks.base import unpack
 from sim2real_endo.learning.tasks.self_supervised import pyramid
 from sim2real_endo.learning.train import train
 from sim2real_endo.learning.warping import follow, move, sample, smoothness_loss, view_losses
@@ -176,3 +177,12 @@ def test_it_learns_from_a_flight_that_it_first_translates(by_motion, toy_real):
     assert load_model(options.out, "cpu").metadata["data"]["sim"] == [
         open_frames(options.out / "translated" / "sim-1").fingerprint()
     ]
+
+
+def test_a_scale_that_has_wandered_comes_back_before_it_meets_the_networks_limit(by_motion):
+    stepper, feed = make_stepper(by_motion(steps=30))
+    network, images = stepper.task.student, unpack(next(feed.batches(0))["sim"])[:, :3]
+    network.head.last.bias.data -= 4
+    for step in range(30):
+        stepper.step(step)
+    assert 5 < network(images).median() < 180

@@ -1,5 +1,6 @@
 """Depth from video alone: it must explain one frame by the next (SC-SfMLearner, Bian et al. 2019)."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -12,14 +13,15 @@ from sim2real_endo.learning.augmentation.framing import flip
 from sim2real_endo.learning.data.pairs import PLACE_STEPS
 from sim2real_endo.learning.data.pool import Batch, Pool, Rows
 from sim2real_endo.learning.device import Device
-from sim2real_endo.learning.losses import masked_mean
+from sim2real_endo.learning.losses import log_depth, masked_mean
+from sim2real_endo.learning.networks.encoder_head import TYPICAL_DEPTH_MM
 from sim2real_endo.learning.networks.pose import PoseNetwork, motion_cues
 from sim2real_endo.learning.recipe import Recipe
 from sim2real_endo.learning.tasks.base import PREVIEW_COLUMNS, REVIEW_BATCH, Review, as_pictures, mean_scores, unpack
 from sim2real_endo.learning.tasks.depth import Depth
 from sim2real_endo.learning.warping import follow, sample, smoothness_loss, view_losses, without_shading
 
-_WEIGHTS = {"photometric": 1.0, "smoothness": 0.1, "geometry": 0.5, "pose": 1.0}
+_WEIGHTS = {"photometric": 1.0, "smoothness": 0.1, "geometry": 0.5, "pose": 1.0, "scale": 0.01}
 # Slopes are from pixel to pixel, so their weight holds at one size.
 _PUBLISHED_SIDE = 256
 _COARSEST_SIDE = 16
@@ -53,6 +55,8 @@ class SelfSupervisedDepth(Depth):
             _, coarse_valid, coarse_depth = levels[-1]
             guessed, corrected = (follow(coarse_depth.detach(), one, reach)[0] for one in (guess, motion))
             terms["pose"] = masked_mean((guessed - corrected).abs(), coarse_valid)
+            # Aligned motion suits any scale, which would then wander to the network's limit and flatten all depth.
+            terms["scale"] = masked_mean(log_depth(depth) - math.log(TYPICAL_DEPTH_MM), valid).square()
         losses = zip(*(view_losses(*level, motion, reach) for level in levels), strict=True)
         terms["photometric"], terms["geometry"] = (torch.stack(parts).mean() for parts in losses)
         weighted = {name: _WEIGHTS[name] * term for name, term in terms.items()}
