@@ -12,7 +12,6 @@ from sim2real_endo import EvaluateOptions, RenderOptions, SegmentOptions, TrainO
 _WITH_STARTER = {
     "starter": "The starter, untouched",
     "from-starter": "Teacher-student from the starter",
-    "translated-from-starter": "The same, on translated frames",
 }
 INSTRUMENT_METHODS = {
     "simulation": "Simulation only",
@@ -31,6 +30,7 @@ DEPTH_METHODS = {
     "teacher-student": "Teacher-student",
     "translated-teacher-student": "Teacher-student on translated frames",
     **_WITH_STARTER,
+    "translated-from-starter": "Teacher-student from the starter, on translated frames",
 }
 TRANSLATION_METHODS = {"colour-transfer": "Colour transfer", "cyclegan": "CycleGAN"}
 
@@ -161,12 +161,12 @@ class Comparisons:
         models = {}
         has_starter = self.preset == "quick" and not self.arguments.encoder
         for method, title in methods.items():
-            if method not in self.arguments.methods or (method in _WITH_STARTER and not has_starter):
+            if method not in self.arguments.methods or (method.endswith("starter") and not has_starter):
                 continue
             if method == "starter":
                 models[title] = [f"starter-{task}"]
                 continue
-            settings = {"encoder": self.arguments.encoder, "starter": method in _WITH_STARTER, **data(method)}
+            settings = {"encoder": self.arguments.encoder, "starter": method.endswith("starter"), **data(method)}
             if method.endswith(("teacher-student", "from-starter", "self-teaching")):
                 settings |= {"real": real, "method": method if method == "self-teaching" else "teacher-student"}
             else:
