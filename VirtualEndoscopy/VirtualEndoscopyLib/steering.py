@@ -79,10 +79,8 @@ class Steering:
             self._tapped.add(key)
         elif event == "KeyPressEvent" and key == "space":
             self._togglePlay()
-        return key in _KEYS or key in (
-            "space",
-            "b",
-        )  # With B, Slicer would step the slice off the picture.
+        # With B, Slicer would step the slice off the picture.
+        return key in _KEYS or key in ("space", "b")
 
     def _onMouse(self, interactor: Any, event: str) -> bool:
         x, y = interactor.GetEventPosition()

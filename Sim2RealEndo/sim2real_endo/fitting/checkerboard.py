@@ -1,7 +1,7 @@
 """The lens, measured from views of a flat checkerboard of any size (after Zhang 2000 and Scaramuzza et al. 2006)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -114,9 +114,8 @@ def _same_view(first: _Board, second: _Board) -> bool:
 def _lens(terms: np.ndarray, width: int, height: int) -> Lens:
     """Two even terms of Scaramuzza's model hold a pinhole exactly, and a fisheye nearly."""
     fx, fy, cx, cy = (terms[:4] * width).tolist()
-    lens = Lens("scaramuzza", width, height, fx, fy, cx, cy)
     # The terms are searched about 1, since the search's probing steps are in proportion to them.
-    return replace(lens, terms={"k2": float(terms[4]) - 1, "k4": float(terms[5]) - 1})
+    return Lens("scaramuzza", width, height, fx, fy, cx, cy, {"k2": float(terms[4]) - 1, "k4": float(terms[5]) - 1})
 
 
 def _errors_px(lens: Lens, board: _Board) -> np.ndarray:

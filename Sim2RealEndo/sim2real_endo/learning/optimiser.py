@@ -29,10 +29,11 @@ class Optimiser:
         self.loss_scale = torch.full((), 1024.0 if self._scales else 1.0, device=device.name)
 
         by_muon = {
-            name: self._weights.pop(name)
-            for name, weight in list(self._weights.items())
+            name: weight
+            for name, weight in self._weights.items()
             if self._recipe.orthogonalises and ".head." in name and suits_muon(weight)
         }
+        self._weights = {name: weight for name, weight in self._weights.items() if name not in by_muon}
         self._muon = Muon(by_muon, torch.bfloat16 if device.precision == "bf16" else torch.float32)
 
         on_cuda = device.kind == "cuda"

@@ -1,7 +1,6 @@
 """Timing one feature after another, and keeping each time as it comes."""
 
 import json
-import os
 import secrets
 import shutil
 import sys
@@ -9,6 +8,7 @@ import tempfile
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
+from sim2real_endo.datasets.parallel import CORES
 from slicer_host.launch import MODULE_FOLDERS, RunningSlicer, display
 from timing.features import FEATURES, OUT
 from timing.inputs import Inputs
@@ -28,9 +28,8 @@ class Session(ExitStack):
         elif folder.exists() and any(folder.iterdir()):
             sys.exit(f"{folder} holds other files. Give --out a new folder.")
         else:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
             drawn = secrets.randbelow(10**6) if seed is None else seed
-            self.record = {"seed": drawn, "times": times or 1, "cores": cores, "rows": {}}
+            self.record = {"seed": drawn, "times": times or 1, "cores": CORES, "rows": {}}
         if seed not in (None, self.record["seed"]) or times not in (None, self.record["times"]):
             sys.exit(f"{folder} was begun with another --seed or --times. Give --out a new folder.")
         folder.mkdir(parents=True, exist_ok=True)
